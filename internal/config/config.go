@@ -12,7 +12,9 @@ type Config struct {
 	// Gates is nil when none are configured, so that Ralph looks for them; empty means "run none".
 	Gates []Gate
 	// Setup is nil when it is not configured, so that Ralph looks for it.
-	Setup    []string
+	Setup []string
+	// Tools win over the versions that the repository's other files name.
+	Tools    []Tool
 	Format   string
 	Services []Service
 	Review   Review
@@ -43,6 +45,15 @@ type Gate struct {
 	Timeout    time.Duration
 	WorkingDir string
 	Env        map[string]string
+	// Paths are globs. A story that changes no matching file skips the gate; with none, every story runs it.
+	Paths []string
+}
+
+// Tool is a program that the repository's commands need, such as node or golangci-lint.
+type Tool struct {
+	Name string
+	// Version is a whole version or its start ("22"), or a range as npm writes one (">=18 <23"). Empty means any.
+	Version string
 }
 
 // Service is a long-running command that tests need.

@@ -8,6 +8,8 @@ import (
 var (
 	gateName     = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.:-]{0,63}$`)
 	serviceName  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	toolName     = regexp.MustCompile(`^(?:[a-z]+:@?)?[A-Za-z0-9][A-Za-z0-9_./-]{0,127}$`)
+	toolVersion  = regexp.MustCompile(`^(?:[A-Za-z0-9*^~<>=][A-Za-z0-9_.*^~<>=!|, +-]{0,127})?$`)
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
@@ -25,6 +27,7 @@ func (d *draft) rule() rule {
 		key("model", "The implementer's model.", text(&d.Agent.Model)),
 		key("quality_gates", "Commands that must pass before a commit, in order. Found when left out.", d.gates()),
 		key("setup", "Commands that install dependencies. Found when left out.", list(&d.Setup)),
+		key("tools", "Versions of programs, by name. Those left out are found.", d.tools()),
 		key("format", "A command that tidies the files before each snapshot.", text(&d.Format)),
 		key("services", "Long-running commands that tests need, by name.", d.services()),
 		key("review", "Who reviews.", d.review()),
@@ -65,8 +68,30 @@ func (d *draft) gates() rule {
 			key("timeout", "Seconds after which the gate fails.", seconds(&g.Timeout, 1)),
 			key("working_dir", "Where it runs, relative to the repository's root.", text(&g.WorkingDir, cleanDir)),
 			key("env", "Variables added to its environment.", environment(&g.Env)),
+			key("paths", "Globs. A story that changes no matching file skips the gate.", list(&g.Paths, cleanGlob)),
 		))
 	})
+}
+
+func (d *draft) tools() rule {
+	return named(naming{
+		pattern:  toolName,
+		advice:   "use a program's name, such as node, or a package's, such as npm:prettier",
+		example:  `{"node": "22"}`,
+		identity: strings.ToLower,
+	}, &d.Tools, func(name string, t *Tool) rule {
+		t.Name = name
+		return scalar(&t.Version).then(func(v value) {
+			if !toolVersion.MatchString(t.Version) {
+				v.fail(`is not a version; write one such as "22", "1.64.8" or ">=18"`)
+			}
+		})
+	})
+}
+
+// Valid reports whether the tool is only a name and a version, and so holds no address, option or template.
+func (t Tool) Valid() bool {
+	return toolName.MatchString(t.Name) && toolVersion.MatchString(t.Version) && !strings.Contains(t.Name+t.Version, "..")
 }
 
 // NewGate returns a gate with the default settings.

@@ -19,9 +19,10 @@ const everyKey = `{
   "agent_command": "claude", "agent_mode": "cli", "model": "large",
   "quality_gates": {
     "zeta": "make zeta",
-    "alpha": {"cmd": "npm test", "blocking": false, "timeout": 1.5, "working_dir": "./web/", "env": {"A": "b", "N": 3, "CI": true}}
+    "alpha": {"cmd": "npm test", "blocking": false, "timeout": 1.5, "working_dir": "./web/", "env": {"A": "b", "N": 3, "CI": true}, "paths": "web/"}
   },
   "setup": "npm ci",
+  "tools": {"node": 22, "npm:@scope/cli": ">=1.10 <2"},
   "format": "gofmt -w .",
   "services": {"main-db": {"cmd": "serve", "ready": "ping"}, "cache": "cache"},
   "review": {"enabled": false, "agent_command": ["claude", {"agent_command": "codex", "model": "small"}], "model": "", "max_rounds": 0},
@@ -51,9 +52,10 @@ func TestEveryKeyIsRead(t *testing.T) {
 		Agent: Agent{"claude", "cli", "large"},
 		Gates: []Gate{
 			{Name: "zeta", Cmd: "make zeta", Blocking: true, Timeout: 600 * time.Second},
-			{Name: "alpha", Cmd: "npm test", Timeout: 1500 * time.Millisecond, WorkingDir: "web", Env: map[string]string{"A": "b", "N": "3", "CI": "true"}},
+			{Name: "alpha", Cmd: "npm test", Timeout: 1500 * time.Millisecond, WorkingDir: "web", Env: map[string]string{"A": "b", "N": "3", "CI": "true"}, Paths: []string{"web/**"}},
 		},
 		Setup:    []string{"npm ci"},
+		Tools:    []Tool{{"node", "22"}, {"npm:@scope/cli", ">=1.10 <2"}},
 		Format:   "gofmt -w .",
 		Services: []Service{{"main-db", "serve", "ping"}, {"cache", "cache", ""}},
 		Review:   Review{Reviewers: []Agent{{"claude", "cli", "large"}, {"codex", "cli", "small"}}},
