@@ -48,6 +48,10 @@ type Options struct {
 	Ignore string
 	// Attach makes the checkout's own .git show commit as its head, with a copy of the index file.
 	Attach func(ctx context.Context, commit, index string) error
+	// Detach, if set, stands in for Attach when commit is a provisional one, which no branch may point at.
+	Detach func(ctx context.Context, commit, index string) error
+	// Overlay, if set, returns a tree with the paths of Aside as a commit of it would have them.
+	Overlay func(ctx context.Context, tree string) (string, error)
 	// Rescue, if set, is given files that nobody has taken a snapshot of, before a restore discards them:
 	// the difference between two trees. It is for a checkout in which a person may be working.
 	Rescue func(ctx context.Context, known, found string) error
@@ -64,6 +68,8 @@ type Checkout struct {
 	Site proc.Site
 	// Mended are the submodules in which the last snapshot or restore undid changes.
 	Mended []string
+	// Merging is the commit that the work merges in, or "". ShowAsCommit makes it the second parent.
+	Merging string
 
 	opts   Options
 	commit string
@@ -72,7 +78,8 @@ type Checkout struct {
 	// indexed is the tree that the index holds, or "" when git must be asked.
 	indexed string
 	// kept are by-products that stay on disk, but out of snapshots.
-	kept []string
+	kept  []string
+	shown provisional
 }
 
 // New returns a checkout of the directory opts.Site.Dir. Call Reset or Adopt before anything else.
@@ -207,12 +214,8 @@ func (c *Checkout) git(ctx context.Context, args ...string) (git.Output, error) 
 
 func (c *Checkout) call(call git.Call) git.Call {
 	call.Dir = c.Site.Dir
-	call.Env = []string{
-		"GIT_WORK_TREE=" + c.Site.Dir, "GIT_INDEX_FILE=" + c.index(), "GIT_CONFIG_COUNT=3",
-		"GIT_CONFIG_KEY_0=core.excludesFile", "GIT_CONFIG_VALUE_0=" + c.ignoreFile(),
-		"GIT_CONFIG_KEY_1=checkout.workers", "GIT_CONFIG_VALUE_1=0",
-		"GIT_CONFIG_KEY_2=core.safecrlf", "GIT_CONFIG_VALUE_2=false",
-	}
+	config := git.Config{{"core.excludesFile", c.ignoreFile()}, {"checkout.workers", "0"}, {"core.safecrlf", "false"}}
+	call.Env = append(config.Env(), "GIT_WORK_TREE="+c.Site.Dir, "GIT_INDEX_FILE="+c.index())
 	return call
 }
 

@@ -160,3 +160,28 @@ func TestANestedRepositorysFiltersNeverRun(t *testing.T) {
 		t.Error("a filter ran")
 	}
 }
+
+func TestShowAsCommitLastsUntilTheNextRestore(t *testing.T) {
+	f, ctx := newFixture(t), t.Context()
+	const look = "git rev-parse HEAD^{tree}; git rev-list --count HEAD; git status --porcelain"
+	f.sh("echo b > b.txt; echo z > a.txt")
+	work := must(f.Snapshot(ctx))
+	for _, step := range []struct {
+		name string
+		do   func(context.Context, string) error
+		tree string
+		want string
+	}{
+		{"showing the work", f.ShowAsCommit, work, work + "\n2\n"},
+		{"showing it again", f.ShowAsCommit, work, work + "\n2\n"},
+		{"restoring it", f.Restore, work, f.tree + "\n1\n M a.txt\n?? b.txt\n"},
+		{"showing the base", f.ShowAsCommit, f.tree, f.tree + "\n1\n"},
+	} {
+		if err := step.do(ctx, step.tree); err != nil {
+			t.Fatal(err)
+		}
+		if got := f.sh(look + "; rm -rf .git"); got != step.want {
+			t.Errorf("after %s, git says %q, want %q", step.name, got, step.want)
+		}
+	}
+}

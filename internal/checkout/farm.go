@@ -21,6 +21,7 @@ type Farm struct {
 	Cache string
 	// Branch is the name that a checkout's own .git gives its head.
 	Branch string
+	Origin Origin
 	// Submodules may be nil.
 	Submodules Mender
 	// Site returns where the commands of a checkout with that layout run.
@@ -65,9 +66,12 @@ func (f Farm) open(ctx context.Context, commit, cache string) (c *Checkout, err 
 	if err != nil {
 		return nil, err
 	}
+	dotGit := newGitDir(f.Objects, f.Branch, f.Origin)
 	c, err = New(Options{
 		Repo: f.Repo, Site: site, State: filepath.Join(dir, "ralph"), Release: release, Disposable: true, Submodules: f.Submodules,
-		Attach: func(_ context.Context, commit, index string) error { return f.attach(layout.Checkout, commit, index) },
+		Attach: func(_ context.Context, commit, index string) error {
+			return dotGit.attach(layout.Checkout, commit, index)
+		},
 	})
 	if err != nil {
 		return nil, err

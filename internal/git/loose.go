@@ -17,7 +17,7 @@ import (
 )
 
 // A story stores a dozen small files and trees, and starting git for each would take longer than all else that Ralph
-// does. So this file writes loose objects itself. Commits, packs and refs are left to git.
+// does. So this file writes loose objects itself. Real commits, packs and refs are left to git.
 
 var deflaters = sync.Pool{New: func() any {
 	w, _ := zlib.NewWriterLevel(io.Discard, zlib.BestSpeed) // only an unknown level is an error
@@ -26,6 +26,16 @@ var deflaters = sync.Pool{New: func() any {
 
 // WriteBlob stores a file and returns its id.
 func (r *Repo) WriteBlob(data []byte) (string, error) { return r.writeObject("blob", data) }
+
+// WriteProvisional stores a commit that will never be published, and returns its id.
+func (r *Repo) WriteProvisional(tree string, parents []string, message string) (string, error) {
+	data := fmt.Appendf(nil, "tree %s\n", tree)
+	for _, parent := range parents {
+		data = fmt.Appendf(data, "parent %s\n", parent)
+	}
+	who := fmt.Sprintf("Ralph <ralph@localhost> %d +0000", time.Now().Unix())
+	return r.writeObject("commit", fmt.Appendf(data, "author %s\ncommitter %s\n\n%s", who, who, message))
+}
 
 func (r *Repo) writeObject(kind string, data []byte) (string, error) {
 	sum := sha1.New() //nolint:gosec // git names objects by it

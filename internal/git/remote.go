@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -15,18 +14,14 @@ type Remote struct {
 }
 
 func (m Remote) env() []string {
-	settings := [][2]string{{"http.lowSpeedLimit", "1"}, {"http.lowSpeedTime", "45"}, {"credential.helper", ""}}
+	settings := Config{{"http.lowSpeedLimit", "1"}, {"http.lowSpeedTime", "45"}, {"credential.helper", ""}}
 	if m.Token != "" && strings.HasPrefix(m.URL, "http") {
 		scheme, rest, _ := strings.Cut(m.URL, "://")
 		host, _, _ := strings.Cut(rest, "/")
 		basic := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + m.Token))
 		settings = append(settings, [2]string{"http." + scheme + "://" + host + "/.extraHeader", "Authorization: Basic " + basic})
 	}
-	env := []string{fmt.Sprintf("GIT_CONFIG_COUNT=%d", len(settings))}
-	for i, s := range settings {
-		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s[1]))
-	}
-	return env
+	return settings.Env()
 }
 
 // Unauthorised reports whether the server refused git's token.
@@ -43,6 +38,9 @@ func Unauthorised(err error) bool {
 	return false
 }
 
+// AllTags stands for every tag among the refs that Fetch is given.
+const AllTags = "refs/tags/*"
+
 // Fetch copies the named refs under their own names, and returns where each points; "" if the server has no such ref.
 func (r *Repo) Fetch(ctx context.Context, remote Remote, refs ...string) ([]string, error) {
 	// A pattern may match nothing, where a plain name would fail the fetch. Putting the star before the last
@@ -50,6 +48,9 @@ func (r *Repo) Fetch(ctx context.Context, remote Remote, refs ...string) ([]stri
 	specs := make([]string, len(refs))
 	for i, ref := range refs {
 		pattern := ref[:len(ref)-1] + "*" + ref[len(ref)-1:]
+		if ref == AllTags {
+			pattern = ref
+		}
 		specs[i] = "+" + pattern + ":" + pattern
 	}
 	if err := r.fetch(ctx, remote, specs...); err != nil {

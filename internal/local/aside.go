@@ -18,7 +18,7 @@ func (r *Run) keepLeftovers(ctx context.Context, from, tree, head string) error 
 	}
 	changes = slices.DeleteFunc(changes, func(e git.Edit) bool { return r.isPaper(e.Path) })
 	var commits []string
-	if head != "" && head != from && head != r.tip {
+	if head != "" && head != from && head != r.tip && head != r.repo.provisional() {
 		commits = []string{head}
 	}
 	if len(changes)+len(commits) == 0 {
@@ -79,6 +79,8 @@ func (r *Run) setAside(ctx context.Context, edits []git.Edit, commits ...string)
 	if err != nil {
 		return "", err
 	}
-	ref = "refs/ralph-local/aside/" + id[:12]
+	ref = asideRef(id)
 	return ref, r.repo.updateRefs(ctx, "update "+ref+" "+id)
 }
+
+func asideRef(commit string) string { return "refs/ralph-local/aside/" + commit[:12] }

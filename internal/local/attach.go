@@ -43,10 +43,8 @@ func (r *Run) attach(ctx context.Context, index string) error {
 			return err
 		}
 	}
-	if string(contents(filepath.Join(dir, "HEAD"))) != "ref: "+ref+"\n" {
-		if _, err := r.repo.user.Run(ctx, gitCall("symbolic-ref", "-m", "ralph", "HEAD", ref)); err != nil {
-			return err
-		}
+	if err := r.repo.attachHead(ctx, r.journal.Branch); err != nil {
+		return err
 	}
 	return checkout.CopyIndex(index, filepath.Join(dir, "index"))
 }

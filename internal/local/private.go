@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,8 +17,6 @@ import (
 // inherited are the settings that decide how files become objects, and how commits are signed.
 var inherited = regexp.MustCompile(`^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|attributesfile|` +
 	`sharedrepository|trustctime|checkstat)|user\.|gpg\.|filter\.|lfs\.|i18n\.commitencoding|remote\..*\.url)`)
-
-var configEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 // openPrivate returns Ralph's own repository, with the settings that copySettings last gave it.
 func (r *Repo) openPrivate(ctx context.Context) (*git.Repo, error) {
@@ -84,12 +81,7 @@ func setting(entry string) string {
 	if !hasValue {
 		value = "true"
 	}
-	first, last := strings.IndexByte(key, '.'), strings.LastIndexByte(key, '.')
-	section := key[:first]
-	if first < last {
-		section += ` "` + configEscapes.Replace(key[first+1:last]) + `"`
-	}
-	return fmt.Sprintf("[%s]\n%s = \"%s\"\n", section, key[last+1:], configEscapes.Replace(value))
+	return git.Config{{key, value}}.File()
 }
 
 func (r *Repo) excludesFile(ctx context.Context) string {

@@ -59,6 +59,9 @@ func (r *Repo) recover(ctx context.Context, j journal, notify func(string)) (err
 		return err
 	}
 	if r.movedSince(j.Branch, died) {
+		if err := r.leaveProvisional(ctx, j.Branch, notify); err != nil {
+			return err
+		}
 		notify("The last run was killed, and someone has used git here since, so the checkout is taken as it is.")
 		if err := r.markKilled(ctx, j.Branch); err != nil {
 			return err
@@ -101,7 +104,7 @@ func (r *Repo) movedSince(branch string, t time.Time) bool {
 	if moved.IsZero() {
 		moved = modified(filepath.Join(r.common, "packed-refs"))
 	}
-	return moved.After(t) || modified(filepath.Join(r.gitDir, "HEAD")).After(t)
+	return moved.After(t) || modified(r.headFile()).After(t)
 }
 
 // byPerson reports whether a file was written after a run died. A time in the future may be a session's doing.

@@ -98,9 +98,13 @@ func (r *Repo) updateRefs(ctx context.Context, commands ...string) error {
 	return err
 }
 
-// Branch returns the branch that is checked out, or "".
+// Branch returns the branch that is checked out, or "". While gates run, it is the one that HEAD will go back to.
 func (r *Repo) Branch(ctx context.Context) (string, error) {
 	out, err := r.git(ctx, "branch", "--show-current")
+	if err == nil && out.Line() == "" && r.atProvisional() {
+		branch, _, err := r.Last()
+		return branch, err
+	}
 	return out.Line(), err
 }
 

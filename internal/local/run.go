@@ -55,6 +55,7 @@ type Run struct {
 	author   git.Identity
 	sign     bool
 	stopBeat func()
+	origin   checkout.Origin
 	// ignored are the papers that git ignores, which are kept up to date but never committed.
 	ignored []string
 
@@ -117,6 +118,9 @@ func (r *Run) start(ctx context.Context) (err error) {
 		if found, err = r.survey(ctx); err != nil {
 			return err
 		}
+	}
+	if r.origin, err = r.repo.origin(ctx); err != nil {
+		return err
 	}
 	if err := r.gatherPapers(ctx, found); err != nil {
 		return err

@@ -38,6 +38,20 @@ func (r *Run) Open(ctx context.Context, commit string) (*checkout.Checkout, erro
 			}
 			return r.reconcile(ctx)
 		},
+		Detach: func(ctx context.Context, commit, index string) error {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			ctx = context.WithoutCancel(ctx)
+			if err := r.attach(ctx, index); err != nil {
+				return err
+			}
+			return r.repo.detachHead(ctx, r.journal.Branch, commit)
+		},
+		Overlay: func(ctx context.Context, tree string) (string, error) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return r.overlay(ctx, tree, nil)
+		},
 		Rescue: r.rescue,
 		Release: func() {
 			r.mu.Lock()
@@ -67,7 +81,7 @@ func (r *Run) OpenClean(ctx context.Context, commit string) (*checkout.Checkout,
 func (r *Run) farm(commit string, clean bool) checkout.Farm {
 	return checkout.Farm{
 		Repo: r.Git, Objects: r.repo.objects, Dir: r.journal.Temp, Cache: r.repo.State("cache"),
-		Branch: r.journal.Branch, Site: r.opts.Sites.apart(clean), Submodules: r.mendEach(commit, r.copySubmodule),
+		Branch: r.journal.Branch, Origin: r.origin, Site: r.opts.Sites.apart(clean), Submodules: r.mendEach(commit, r.copySubmodule),
 	}
 }
 

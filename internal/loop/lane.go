@@ -180,6 +180,9 @@ func (l *loop) remember(tree string, results []record.Gate) {
 // runGates runs gates on the tree that the lane holds, and restores it. The event is copied for each result.
 func (l *loop) runGates(ctx context.Context, ln *lane, gates []config.Gate, tree string, about event.Event) ([]record.Gate, error) {
 	site, err := artifactSite(ln.Site, keptArtifacts)
+	if err == nil {
+		err = ln.ShowAsCommit(ctx, tree)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -201,12 +204,15 @@ func (ln *lane) try(ctx context.Context, gates []config.Gate, tree string) (*rec
 	if err := ln.Restore(ctx, tree); err != nil {
 		return nil, err
 	}
-	return ln.firstRed(ctx, gates)
+	return ln.firstRed(ctx, gates, tree)
 }
 
-// firstRed is try on the files as they are.
-func (ln *lane) firstRed(ctx context.Context, gates []config.Gate) (*record.Gate, error) {
+// firstRed is try for a lane that already holds tree.
+func (ln *lane) firstRed(ctx context.Context, gates []config.Gate, tree string) (*record.Gate, error) {
 	site, err := artifactSite(ln.Site, trialArtifacts)
+	if err == nil {
+		err = ln.ShowAsCommit(ctx, tree)
+	}
 	if err != nil {
 		return nil, err
 	}

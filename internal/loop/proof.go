@@ -82,7 +82,7 @@ func (l *loop) prove(ctx context.Context, w *work, tests []git.Change, gates []c
 	if err != nil {
 		return "", err
 	}
-	red, err := w.lane.firstRed(ctx, gates)
+	red, err := w.lane.firstRed(ctx, gates, trial)
 	switch {
 	case err != nil:
 		return "", err

@@ -146,7 +146,7 @@ func (l *loop) begin(ctx context.Context, w *work) (err error) {
 	if _, err := l.prepare(ctx, w.lane, w.plan, w.start); err != nil && !errors.As(err, &failed) {
 		return err
 	}
-	w.tree = w.start
+	w.tree, w.lane.Merging = w.start, w.state().Merge
 	if w.state().Merge != "" {
 		if err := l.mergeBase(ctx, w); err != nil {
 			return err

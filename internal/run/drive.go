@@ -38,6 +38,7 @@ type drive struct {
 	base     string
 	cfg      config.Config
 	warnings []string
+	origin   checkout.Origin
 	watcher  *watcher
 	// orphaned is set when the last worker died, perhaps before it had published its last push.
 	orphaned bool
@@ -315,7 +316,7 @@ func (d *drive) farm(branch string) (checkout.Farm, error) {
 	cache, err := d.Data.Cache(d.target.Repo.ID)
 	return checkout.Farm{
 		Repo: d.store.repo, Objects: filepath.Join(d.store.repo.Dir(), "objects"),
-		Dir: filepath.Join(d.dir, "checkouts"), Cache: cache, Branch: branch,
+		Dir: filepath.Join(d.dir, "checkouts"), Cache: cache, Branch: branch, Origin: d.origin,
 		Site: func(layout sandbox.Layout) (proc.Site, error) {
 			layout.Grant = d.Grants(d.target.Repo.FullName())
 			policy, env, err := d.Sandbox.Prepare(layout)

@@ -27,9 +27,11 @@ func (d *drive) baseName() string { return cmp.Or(d.store.rec.State.Branch.Base,
 // readBase fetches the base branch and reads ralph.json from it, never from a file that an agent could have changed.
 func (d *drive) readBase(ctx context.Context) (err error) {
 	repo, name := d.store.repo, d.baseName()
-	if d.base, err = d.Data.Seed(ctx, repo, d.target.Repo.ID, branchRef(name), d.store.remote.fetchOne); err != nil {
+	fetched := originFetch{remote: &d.store.remote, defaultBranch: d.info.DefaultBranch, recordPrefix: d.RecordPrefix}
+	if d.base, err = d.Data.Seed(ctx, repo, d.target.Repo.ID, branchRef(name), fetched.fetch); err != nil {
 		return fmt.Errorf("fetching %s: %w", name, err)
 	}
+	d.origin = fetched.origin
 	if d.base == "" {
 		return cannotStart(fmt.Sprintf("The repository is empty, or has no branch `%s`. Push a first commit to it.", name), "")
 	}
