@@ -54,7 +54,7 @@ func newInitCommand() *cobra.Command {
 				say("Found no gates. Name the commands that build and test the project under `quality_gates` in ralph.json.")
 			}
 			return errors.Join(
-				p.create(config.FileName, config.Starter(plan.Gates, plan.Setup), say),
+				p.create(config.FileName, config.Starter(plan.Gates, plan.Setup, nil), say),
 				p.create(local.IssueForm, []byte(issueForm), say))
 		},
 	}

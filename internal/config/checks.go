@@ -79,6 +79,13 @@ func checkRegexp(s string) (string, error) {
 	return s, nil
 }
 
+func checkVersion(s string) (string, error) {
+	if !toolVersion.MatchString(s) {
+		return "", errors.New(`is not a version; write one such as "22", "1.64.8" or ">=18"`)
+	}
+	return s, nil
+}
+
 func checkBranchPrefix(s string) (string, error) {
 	if badPrefix.MatchString(s) {
 		return "", errors.New(`cannot start the name of a git branch; use letters, digits, - and /, as in "ralph/"`)

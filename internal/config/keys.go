@@ -81,11 +81,11 @@ func (d *draft) tools() rule {
 		identity: strings.ToLower,
 	}, &d.Tools, func(name string, t *Tool) rule {
 		t.Name = name
-		return scalar(&t.Version).then(func(v value) {
-			if !toolVersion.MatchString(t.Version) {
-				v.fail(`is not a version; write one such as "22", "1.64.8" or ">=18"`)
-			}
-		})
+		written := text(&t.Version, checkVersion)
+		written.schema.Pattern = toolVersion.String()
+		// The number's own digits are kept, so that 3.10 does not become 3.1.
+		bare := number("a number", schema{Type: "number", Minimum: new(0.0), Maximum: new(1e6)}, func(float64) {})
+		return either(written, bare.then(func(v value) { t.Version = v.literal() }))
 	})
 }
 

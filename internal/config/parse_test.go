@@ -198,12 +198,12 @@ func TestLoad(t *testing.T) {
 func TestStarterReadsBack(t *testing.T) {
 	full := mustParse(t, everyKey)
 	setup := []string{`a && b > "c"`}
-	text := string(Starter(full.Gates, setup))
+	text := string(Starter(full.Gates, setup, full.Tools))
 	cfg := mustParse(t, text)
-	if !cmp.Equal(cfg.Gates, full.Gates) || !cmp.Equal(cfg.Setup, setup) || !strings.Contains(text, "a && b >") {
+	if !cmp.Equal(cfg.Gates, full.Gates) || !cmp.Equal(cfg.Setup, setup) || !cmp.Equal(cfg.Tools, full.Tools) || !strings.Contains(text, "a && b >") {
 		t.Errorf("read %+v from\n%s", cfg, text)
 	}
-	if diff := cmp.Diff(Default(), mustParse(t, string(Starter(nil, nil)))); diff != "" {
+	if diff := cmp.Diff(Default(), mustParse(t, string(Starter(nil, nil, nil)))); diff != "" {
 		t.Errorf("with nothing found (-want +got):\n%s", diff)
 	}
 }

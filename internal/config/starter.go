@@ -2,16 +2,20 @@ package config
 
 import "bytes"
 
-// Starter returns a ralph.json, in plain JSON, that holds the given gates and setup. With no gates it
-// leaves quality_gates out, so that Ralph goes on looking for them; likewise setup.
-func Starter(gates []Gate, setup []string) []byte {
-	cfg := Default()
+// Starter returns a ralph.json, in plain JSON, that holds the given gates, setup and tools. With no gates it
+// leaves quality_gates out, so that Ralph goes on looking for them; likewise the other two.
+func Starter(gates []Gate, setup []string, tools []Tool) []byte {
+	cfg, versions := Default(), map[string]string{}
+	for _, tool := range tools {
+		versions[tool.Name] = tool.Version
+	}
 	return encode(struct {
-		Agent         string    `json:"agent_command"`
-		MaxIterations int       `json:"max_iterations"`
-		Setup         []string  `json:"setup,omitempty"`
-		Gates         gateTable `json:"quality_gates,omitempty"`
-	}{cfg.Agent.Command, cfg.Limits.MaxIterations, setup, gates})
+		Agent         string            `json:"agent_command"`
+		MaxIterations int               `json:"max_iterations"`
+		Tools         map[string]string `json:"tools,omitempty"`
+		Setup         []string          `json:"setup,omitempty"`
+		Gates         gateTable         `json:"quality_gates,omitempty"`
+	}{cfg.Agent.Command, cfg.Limits.MaxIterations, versions, setup, gates})
 }
 
 // gateTable encodes as an object whose keys keep their order.
@@ -26,7 +30,8 @@ func (t gateTable) MarshalJSON() ([]byte, error) {
 			Timeout    float64           `json:"timeout,omitempty"`
 			WorkingDir string            `json:"working_dir,omitempty"`
 			Env        map[string]string `json:"env,omitempty"`
-		}{g.Cmd, g.Blocking, g.Timeout.Seconds(), g.WorkingDir, g.Env})...)
+			Paths      []string          `json:"paths,omitempty"`
+		}{g.Cmd, g.Blocking, g.Timeout.Seconds(), g.WorkingDir, g.Env, g.Paths})...)
 	}
 	return append(append([]byte{'{'}, bytes.Join(members, []byte{','})...), '}'), nil
 }
