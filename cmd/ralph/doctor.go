@@ -142,6 +142,7 @@ func (c checkup) machine(ctx context.Context, agentName string) {
 	} else {
 		c.report.Warn("sandbox", "it is off, so agents and gates can read the App's key", "unset RALPH_SANDBOX, on Linux 5.13 or later")
 	}
+	c.report.Tools(cfg.Worker.InstallTools, cfg.Environ)
 	name, err := checkAgent(ctx, cfg, data, agentName)
 	c.report.Check("agent", name+" is ready, as far as can be told without calling a model", err)
 }

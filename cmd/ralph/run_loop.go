@@ -15,6 +15,7 @@ import (
 	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/proc"
+	"ralph/internal/proc/mise"
 	"ralph/internal/record"
 	"ralph/internal/redact"
 	"ralph/internal/safe"
@@ -183,7 +184,7 @@ func (r *runner) drive(ctx context.Context, p prd.PRD) (*record.Record, error) {
 	if err = r.renew(ctx, run, events); err == nil {
 		_, err = loop.Run(ctx, loop.Options{
 			Config: cfg, Repo: run.Git, Store: run, Workspace: run, Owned: run.Owns,
-			Agents: r.host, Redactor: r.host.Redactor, Events: events,
+			Agents: r.host, Redactor: r.host.Redactor, Events: events, Tools: mise.OnPath{},
 		})
 	}
 	rec, closeErr := run.Close(ctx)

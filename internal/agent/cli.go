@@ -123,7 +123,7 @@ func (a cliAgent) Run(ctx context.Context, s Session) (Result, error) {
 		return Result{}, err
 	}
 	defer l.close()
-	argv := append([]string{program}, a.prepare(l)...)
+	argv := append([]string{cmp.Or(l.wrappers[program], program)}, a.prepare(l)...)
 	return l.run(ctx, process{name: a.name, argv: argv, stdin: s.Prompt, loginRemedy: a.loginRemedy(), reader: a.newReader()})
 }
 

@@ -22,7 +22,9 @@ type launch struct {
 	env       environ
 	endpoints map[*provider]endpoint
 	proxies   []*modelproxy.Proxy
-	err       error
+	// wrappers maps the path of an agent's CLI to the script that starts it, where it needs one.
+	wrappers map[string]string
+	err      error
 }
 
 // An endpoint is where a session on a worker reaches a provider, and the key that it shows there.
@@ -41,6 +43,7 @@ func (h Host) newLaunch(s Session) (*launch, error) {
 	l.set("RALPH_ATTEMPT", strconv.Itoa(s.Attempt))
 	if h.Worker {
 		l.freshHome()
+		l.keepInterpreters()
 	}
 	return l, nil
 }

@@ -52,6 +52,10 @@ func (s *scratch) write(name, content string) error {
 	return errors.Join(err, f.Close())
 }
 
+func (s *scratch) makeExecutable(name string) error {
+	return s.parent.Chmod(filepath.Join(s.name, name), 0o700)
+}
+
 func (s *scratch) link(name, target string) error {
 	if err := s.mkdir(filepath.Dir(name)); err != nil {
 		return err

@@ -9,6 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"ralph/internal/datadir"
+	"ralph/internal/proc"
+	"ralph/internal/proc/mise"
 )
 
 // roomy is the space in which a few checkouts and their dependencies fit.
@@ -25,6 +27,19 @@ func (r *Report) Disk(dir string, free uint64) {
 		r.Warn("disk", space+", which a few runs can fill", fix)
 	default:
 		r.OK("disk", space)
+	}
+}
+
+// Tools reports whether a worker with this environment can install the tools that repositories name.
+func (r *Report) Tools(install bool, environ []string) {
+	const subject = "tools"
+	switch path, ok := (proc.Site{Env: environ}).LookPath(mise.Program); {
+	case !install:
+		r.OK(subject, "RALPH_TOOLS is off, so repositories get only what is on PATH")
+	case ok:
+		r.OK(subject, path+" installs the versions that repositories name")
+	default:
+		r.Warn(subject, "mise is not on PATH, so repositories get only what is", "install mise, or set RALPH_TOOLS=off")
 	}
 }
 

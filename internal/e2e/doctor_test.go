@@ -40,6 +40,7 @@ func TestDoctorNamesEachFault(t *testing.T) {
 		{"RALPH_DATA_DIR=" + file, 1, `FAIL +disk .*\n +Fix: set RALPH_DATA_DIR`},
 		{"RALPH_SANDBOX=off", 0, `warn +sandbox +it is off`},
 		{"PATH=" + tempDir(t), 1, `FAIL +git .*install git`},
+		{"RALPH_TOOLS=off", 0, `ok +tools +RALPH_TOOLS is off`},
 		{"ANTHROPIC_API_KEY=", 1, `FAIL +agent .*ANTHROPIC_API_KEY`},
 	} {
 		doctor := w.operator(t).with(c.variable).start("doctor", "--agent", "api").exits(c.code, c.want)

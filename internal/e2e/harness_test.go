@@ -173,7 +173,7 @@ func (w *world) launch(args []string, env ...string) *server {
 		"PATH="+binDir+":"+os.Getenv("PATH"), "RALPH_LISTEN=127.0.0.1:0", "RALPH_DATA_DIR="+filepath.Join(s.dir, "data"),
 		"RALPH_APP_ID="+strconv.FormatInt(app.ID, 10), "RALPH_PRIVATE_KEY_FILE="+key, "RALPH_WEBHOOK_SECRET="+app.WebhookSecret,
 		"RALPH_GITHUB_API_URL="+w.hub.APIURL(), "RALPH_GITHUB_WRITES_PER_MINUTE=10000",
-		"RALPH_SANDBOX="+confined, "RALPH_DRAIN_GRACE=0s", "GORACE=halt_on_error=1 atexit_sleep_ms=0",
+		"RALPH_SANDBOX="+confined, "RALPH_TOOLS=off", "RALPH_DRAIN_GRACE=0s", "GORACE=halt_on_error=1 atexit_sleep_ms=0",
 	), env...)
 	if err := s.cmd.Start(); err != nil {
 		w.t.Fatal(err)

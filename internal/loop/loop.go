@@ -15,6 +15,7 @@ import (
 	"ralph/internal/event"
 	"ralph/internal/gate"
 	"ralph/internal/git"
+	"ralph/internal/proc/mise"
 	"ralph/internal/ralphmd"
 	"ralph/internal/record"
 	"ralph/internal/redact"
@@ -60,6 +61,8 @@ type Options struct {
 	Owned func(path string) bool
 	// Package is the RALPH.md package that the record's Loop names.
 	Package *ralphmd.Package
+	// Tools gives each checkout the programs that the repository names.
+	Tools mise.Provider
 	// Purse may be nil.
 	Purse Purse
 	// Draining, once closed, lets no new session start.

@@ -273,6 +273,12 @@ func (d *drive) work(ctx context.Context) error {
 	if opts.Workspace, err = d.farm(d.store.rec.State.Branch.Name); err != nil {
 		return err
 	}
+	tools, release, err := d.tools()
+	if err != nil {
+		return err
+	}
+	defer release()
+	opts.Tools = tools
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
 	watcher, stop := d.watch(ctx, interrupt)
@@ -317,10 +323,13 @@ func (d *drive) farm(branch string) (checkout.Farm, error) {
 	return checkout.Farm{
 		Repo: d.store.repo, Objects: filepath.Join(d.store.repo.Dir(), "objects"),
 		Dir: filepath.Join(d.dir, "checkouts"), Cache: cache, Branch: branch, Origin: d.origin,
-		Site: func(layout sandbox.Layout) (proc.Site, error) {
-			layout.Grant = d.Grants(d.target.Repo.FullName())
-			policy, env, err := d.Sandbox.Prepare(layout)
-			return proc.Site{Dir: layout.Checkout, Temp: layout.Temp, Env: env, Sandbox: policy, Redactor: d.Redactor}, err
-		},
+		Site: d.site,
 	}, err
+}
+
+// site returns a confined place for this repository's commands.
+func (d *drive) site(layout sandbox.Layout) (proc.Site, error) {
+	layout.Grant = d.Grants(d.target.Repo.FullName())
+	policy, env, err := d.Sandbox.Prepare(layout)
+	return proc.Site{Dir: layout.Checkout, Temp: layout.Temp, Env: env, Sandbox: policy, Redactor: d.Redactor}, err
 }

@@ -62,6 +62,8 @@ type Policy struct {
 	PollInterval   time.Duration
 	// DashboardURL is empty when there is no dashboard to link to.
 	DashboardURL string
+	// InstallTools is false when runs use only what is on PATH.
+	InstallTools bool
 }
 
 // Service handles events, drives runs and sweeps. It is safe for concurrent use.

@@ -27,7 +27,7 @@ var (
 	// mirrorVariables are passed on unless a URL in them holds a credential.
 	mirrorVariables = []string{
 		"GOPROXY", "NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY", "PIP_INDEX_URL",
-		"PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "UV_DEFAULT_INDEX", "UV_INDEX_URL",
+		"PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "MISE_CONDA_CHANNEL",
 	}
 	urlCredential = regexp.MustCompile(`://[^/\s]*@`)
 

@@ -54,6 +54,8 @@ type Worker struct {
 	DailyBudgetUSD               float64
 	Prices                       agent.Prices
 	WritesPerMinute              int
+	// InstallTools lets the worker install the tools that a repository names.
+	InstallTools bool
 }
 
 // Sandbox is what a repository's commands can reach.
@@ -112,6 +114,7 @@ func (e *reader) worker() Worker {
 		DailyBudgetUSD:  e.dollars("RALPH_DAILY_BUDGET_USD"),
 		Prices:          parse(e, "RALPH_PRICES", agent.ParsePrices),
 		WritesPerMinute: e.count("RALPH_GITHUB_WRITES_PER_MINUTE", 80, 1),
+		InstallTools:    e.choice("RALPH_TOOLS", "on", "off") == "on",
 	}
 	// One slot stays free for other repositories.
 	w.RepoConcurrency = e.count("RALPH_REPO_CONCURRENCY", max(2, w.Concurrency-1), 0)
