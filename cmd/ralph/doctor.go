@@ -139,12 +139,24 @@ func (c checkup) machine(ctx context.Context, agentName string) {
 	if cfg.Sandbox.Enabled {
 		err := probeSandbox(ctx, sandboxProfile(cfg, data), data)
 		cfg.Sandbox.Enabled = c.report.Check("sandbox", "the key and other checkouts are out of a command's reach", err)
+		if err == nil {
+			c.report.PrivateTmp(probePrivateTmp(ctx, sandboxProfile(cfg, data), data))
+		}
 	} else {
 		c.report.Warn("sandbox", "it is off, so agents and gates can read the App's key", "unset RALPH_SANDBOX, on Linux 5.13 or later")
 	}
 	c.report.Tools(cfg.Worker.InstallTools, cfg.Environ)
 	name, err := checkAgent(ctx, cfg, data, agentName)
 	c.report.Check("agent", name+" is ready, as far as can be told without calling a model", err)
+}
+
+func probePrivateTmp(ctx context.Context, profile sandbox.Profile, data datadir.Dir) error {
+	scratch, remove, err := data.Scratch()
+	if err != nil {
+		return err
+	}
+	defer remove()
+	return proc.ProbePrivateTmp(ctx, profile, scratch)
 }
 
 // openData returns a data directory that can be written, and its free space.

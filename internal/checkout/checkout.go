@@ -80,6 +80,8 @@ type Checkout struct {
 	// kept are by-products that stay on disk, but out of snapshots.
 	kept  []string
 	shown provisional
+	// cache is nil unless the checkout is of a repository with a base cache.
+	cache *privateCache
 }
 
 // New returns a checkout of the directory opts.Site.Dir. Call Reset or Adopt before anything else.

@@ -72,9 +72,10 @@ func (d Dir) Scratch() (dir string, remove func(), err error) {
 	return dir, remove, nil
 }
 
-// Cache returns the directory for a repository's dependency caches, and marks it as used.
+// Cache returns the directory for a repository's base cache, and marks it as used.
 func (d Dir) Cache(repoID int64) (string, error) {
-	dir := d.join("caches", strconv.FormatInt(repoID, 10))
+	// Sessions may have written a directory that has only the id as its name.
+	dir := d.join("caches", strconv.FormatInt(repoID, 10)+"-base")
 	return dir, touchDir(dir)
 }
 

@@ -43,6 +43,16 @@ func (r *Report) Tools(install bool, environ []string) {
 	}
 }
 
+// PrivateTmp reports whether checkouts get a mount namespace, given the error of trying one.
+func (r *Report) PrivateTmp(refusal error) {
+	if refusal == nil {
+		r.OK("/tmp", "each checkout has a private one")
+		return
+	}
+	r.Warn("/tmp", "commands can write only $TMPDIR, and each checkout copies the caches: "+refusal.Error(),
+		"allow user and mount namespaces, which Docker's default seccomp profile and Ubuntu's AppArmor refuse")
+}
+
 // Redis reports on a server that answers: whether it takes writes, and whether it keeps them.
 func (r *Report) Redis(ctx context.Context, client redis.UniversalClient) {
 	const subject = "Redis"

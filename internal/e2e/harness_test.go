@@ -89,7 +89,12 @@ func ralphBinary(t testing.TB) string {
 // tempDir is t.TempDir with a short path, for Unix sockets, and a removal that copes with read-only caches.
 func tempDir(t testing.TB) string {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "e2e")
+	return tempDirIn(t, "")
+}
+
+func tempDirIn(t testing.TB, parent string) string {
+	t.Helper()
+	dir, err := os.MkdirTemp(parent, "e2e")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -56,7 +56,7 @@ func (l *loop) preflight(ctx context.Context, rec *record.Record, tip string) er
 	if rec.State.Baseline.Checked {
 		return nil
 	}
-	return l.baseline(ctx, ln, plan, tree)
+	return l.baseline(ctx, rec, ln, plan, tree)
 }
 
 // implementer returns the agent for a checkout. A package's own agent may be a script inside it.
@@ -87,13 +87,19 @@ func (l *loop) hire(ctx context.Context, rec *record.Record, site proc.Site) err
 }
 
 // baseline runs the gates before the first session, so that no story is blamed for what was already broken.
-func (l *loop) baseline(ctx context.Context, ln *lane, plan gate.Plan, tree string) error {
+func (l *loop) baseline(ctx context.Context, rec *record.Record, ln *lane, plan gate.Plan, tree string) error {
 	l.emit(event.Event{Kind: event.StepStarted, Step: event.Baseline})
 	results, err := l.runGates(ctx, ln, plan.Gates, tree, event.Event{Step: event.Baseline})
 	if err != nil {
 		return err
 	}
 	ln.quiet = true
+	// Only the base's own code may write the caches that later checkouts start from. A run can do without them.
+	if start, err := l.Repo.TreeOf(rec.State.Branch.Start); err == nil && start == tree {
+		if err := ln.SaveCache(ctx); err != nil {
+			l.emit(event.Event{Kind: event.Warning, Text: err.Error()})
+		}
+	}
 	red := !gate.Green(results)
 	untested := red && !guard.HasTests(l.Config.Guards, l.Repo.Tree(tree))
 	return l.update(ctx, func(tx *txn) error {

@@ -18,7 +18,9 @@ const reaperRest = time.Second
 
 // reaper is Ralph's end of a reaper, which looks after one command at a time.
 type reaper struct {
-	*exec.Cmd
+	Process *os.Process
+	// namespace is where it runs, or nil for Ralph's own.
+	namespace *namespace
 	// door carries each command's descriptors. When it closes, an idle reaper exits.
 	door *net.UnixConn
 	// expiry runs while the reaper is idle.
@@ -30,17 +32,17 @@ var idle struct {
 	reapers []*reaper
 }
 
-// hire gives a command's descriptors to an idle reaper, or to a new one.
-func hire(ctx context.Context, files [commandFiles]*os.File) (*reaper, error) {
+// hire gives a command's descriptors to an idle reaper in a namespace, or to a new one.
+func hire(ctx context.Context, in *namespace, files [commandFiles]*os.File) (*reaper, error) {
 	fds := make([]int, len(files))
 	for i, file := range files {
 		fds[i] = int(file.Fd())
 	}
 	for {
-		r, fresh := takeIdle(), false
+		r, fresh := takeIdle(in), false
 		if r == nil {
 			var err error
-			if r, err = startReaper(ctx); err != nil {
+			if r, err = startReaper(ctx, in); err != nil {
 				return nil, err
 			}
 			fresh = true
@@ -55,17 +57,17 @@ func hire(ctx context.Context, files [commandFiles]*os.File) (*reaper, error) {
 	}
 }
 
-func takeIdle() *reaper {
+func takeIdle(in *namespace) *reaper {
 	idle.Lock()
 	defer idle.Unlock()
-	last := len(idle.reapers) - 1
-	if last < 0 {
-		return nil
+	for i, r := range slices.Backward(idle.reapers) {
+		if r.namespace == in {
+			idle.reapers = slices.Delete(idle.reapers, i, i+1)
+			r.expiry.Stop()
+			return r
+		}
 	}
-	r := idle.reapers[last]
-	idle.reapers = idle.reapers[:last]
-	r.expiry.Stop()
-	return r
+	return nil
 }
 
 // rest offers a reaper to the next command, for a moment.
@@ -90,31 +92,50 @@ func (r *reaper) rest() {
 func (r *reaper) dismiss() {
 	_ = r.door.Close()
 	_ = r.Process.Kill()
-	_ = r.Wait() // its reports say all there is to know
+	_, _ = r.Process.Wait() // its reports say all there is to know
 }
 
-func startReaper(ctx context.Context) (*reaper, error) {
-	self, err := executable()
-	if err != nil {
-		return nil, err
-	}
+func startReaper(ctx context.Context, in *namespace) (r *reaper, err error) {
+	r = &reaper{namespace: in}
+	r.Process, r.door, err = withDoor(func(door *os.File) (*os.Process, error) {
+		if in != nil {
+			return in.startReaper(door)
+		}
+		// In a session of its own it survives signals to Ralph's group or terminal.
+		return startSelf(ctx, reaperName, door, &syscall.SysProcAttr{Setsid: true})
+	})
+	return r, err
+}
+
+// withDoor has start give one end of a new socket to a process, and returns that process and the other end.
+func withDoor(start func(door *os.File) (*os.Process, error)) (*os.Process, *net.UnixConn, error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer closeAll(ours, theirs)
 	door, err := net.FileConn(ours)
 	if err != nil {
+		return nil, nil, err
+	}
+	process, err := start(theirs)
+	if err != nil {
+		return nil, nil, errors.Join(err, door.Close())
+	}
+	return process, door.(*net.UnixConn), nil
+}
+
+// startSelf starts this binary under another name. The process outlives ctx.
+func startSelf(ctx context.Context, name string, door *os.File, attributes *syscall.SysProcAttr) (*os.Process, error) {
+	self, err := executable()
+	if err != nil {
 		return nil, err
 	}
-	// The reaper must outlive ctx, and in a session of its own it survives signals to Ralph's group or terminal.
-	r := &reaper{Cmd: exec.CommandContext(context.WithoutCancel(ctx), self), door: door.(*net.UnixConn)}
-	r.Args, r.Env, r.Dir = []string{reaperName}, []string{"GOMAXPROCS=2"}, "/"
-	r.ExtraFiles, r.SysProcAttr = []*os.File{theirs}, &syscall.SysProcAttr{Setsid: true}
-	if err := r.Start(); err != nil {
-		return nil, errors.Join(err, door.Close())
-	}
-	return r, nil
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), self)
+	cmd.Args, cmd.Env, cmd.Dir = []string{name}, []string{"GOMAXPROCS=2"}, "/"
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{door}, attributes
+	err = cmd.Start()
+	return cmd.Process, err
 }
 
 func socketPair() (a, b *os.File, err error) {

@@ -32,14 +32,43 @@ func Probe(ctx context.Context, profile sandbox.Profile, scratch string) error {
 	if !profile.Enabled {
 		return nil
 	}
-	if err := probe(ctx, profile, scratch); err != nil {
+	err := withProbeSite(profile, scratch, func(site Site, mounts sandbox.Mounts, sibling string) error {
+		// A checkout does without a namespace if it cannot have one, so the sandbox must hold either way.
+		targets := probeTargets(profile, sibling)
+		if err := site.probe(ctx, targets); err != nil {
+			return err
+		}
+		if site, _ = site.Isolate(ctx, mounts); !site.PrivateTmp() {
+			return nil
+		}
+		defer site.Close()
+		return site.probe(ctx, targets)
+	})
+	if err != nil {
 		return fmt.Errorf("checking the sandbox: %w; to run jobs without one, set RALPH_SANDBOX=off, "+
 			"which lets agents and gates read all that Ralph can, its keys included", err)
 	}
 	return nil
 }
 
-func probe(ctx context.Context, profile sandbox.Profile, scratch string) error {
+// ProbePrivateTmp returns why the profile's commands cannot have a /tmp of their own, or nil. It works below scratch.
+func ProbePrivateTmp(ctx context.Context, profile sandbox.Profile, scratch string) error {
+	return withProbeSite(profile, scratch, func(site Site, mounts sandbox.Mounts, _ string) error {
+		site, err := site.Isolate(ctx, mounts)
+		if err != nil {
+			return err
+		}
+		defer site.Close()
+		if _, err := site.Run(ctx, Command{Argv: Shell("true >/tmp/probe"), Timeout: time.Minute}); err != nil {
+			return err
+		}
+		_, err = os.Stat(filepath.Join(mounts.Tmp, "probe"))
+		return err
+	})
+}
+
+// withProbeSite calls f with the site of a throwaway checkout, the mounts for it, and a file of another checkout.
+func withProbeSite(profile sandbox.Profile, scratch string, f func(site Site, mounts sandbox.Mounts, sibling string) error) error {
 	if err := sandbox.Available(); err != nil {
 		return err
 	}
@@ -52,8 +81,9 @@ func probe(ctx context.Context, profile sandbox.Profile, scratch string) error {
 		Checkout: filepath.Join(dir, "checkout"), Home: filepath.Join(dir, "home"),
 		Temp: filepath.Join(dir, "tmp"), Cache: filepath.Join(dir, "cache"),
 	}
-	sibling := filepath.Join(dir, "another-checkout", "file")
-	err = errors.Join(os.Mkdir(layout.Checkout, 0o700), os.Mkdir(filepath.Dir(sibling), 0o700), os.WriteFile(sibling, nil, 0o600))
+	mounts, sibling := sandbox.Mounts{Tmp: filepath.Join(dir, "system-tmp")}, filepath.Join(dir, "another-checkout", "file")
+	err = errors.Join(os.Mkdir(layout.Checkout, 0o700), os.Mkdir(mounts.Tmp, 0o700),
+		os.Mkdir(filepath.Dir(sibling), 0o700), os.WriteFile(sibling, nil, 0o600))
 	if err != nil {
 		return err
 	}
@@ -61,10 +91,13 @@ func probe(ctx context.Context, profile sandbox.Profile, scratch string) error {
 	if site.Sandbox, site.Env, err = profile.Prepare(layout); err != nil {
 		return err
 	}
+	return f(site, mounts, sibling)
+}
 
+func (s Site) probe(ctx context.Context, targets []string) error {
 	output := NewCapture(4<<10, 0)
-	argv := append(append(Shell(probeScript), "probe"), probeTargets(profile, sibling)...)
-	result, err := site.Run(ctx, Command{Argv: argv, Stdout: output, Stderr: output, Timeout: time.Minute})
+	argv := append(append(Shell(probeScript), "probe"), targets...)
+	result, err := s.Run(ctx, Command{Argv: argv, Stdout: output, Stderr: output, Timeout: time.Minute})
 	text := strings.ReplaceAll(strings.TrimSpace(output.String()), "\n", ", ")
 	switch {
 	case err != nil:

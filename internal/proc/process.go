@@ -88,7 +88,7 @@ func (p *Process) Stop() {
 
 // launch starts the reaper, and waits until that has started the command.
 func (p *Process) launch(ctx context.Context, o order) error {
-	if err := p.hireReaper(ctx); err != nil {
+	if err := p.hireReaper(ctx, o.namespace); err != nil {
 		return err
 	}
 	deadline := time.Now().Add(startLimit)
@@ -113,7 +113,7 @@ func (p *Process) launch(ctx context.Context, o order) error {
 	return err
 }
 
-func (p *Process) hireReaper(ctx context.Context) error {
+func (p *Process) hireReaper(ctx context.Context, in *namespace) error {
 	defer closeAll(p.streams.child[:]...)
 	orders, lifeline, err := os.Pipe()
 	if err != nil {
@@ -127,7 +127,7 @@ func (p *Process) hireReaper(ctx context.Context) error {
 	}
 	defer reporter.Close()
 	child := p.streams.child
-	if p.reaper, err = hire(ctx, [commandFiles]*os.File{orders, reporter, child[0], child[1], child[2]}); err != nil {
+	if p.reaper, err = hire(ctx, in, [commandFiles]*os.File{orders, reporter, child[0], child[1], child[2]}); err != nil {
 		closeAll(lifeline, reports)
 		return err
 	}

@@ -27,6 +27,9 @@ type order struct {
 	Dir     string
 	Env     []string
 	Sandbox *sandbox.Policy
+
+	// namespace is where the reaper must be; nil for Ralph's own. It is not sent.
+	namespace *namespace
 }
 
 // report is what a reaper sends back: one when the command has started or cannot, and one when everything is gone.
@@ -56,35 +59,36 @@ func reap() {
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	syscall.CloseOnExec(fdDoor)
 	for {
-		files, ok := receive()
-		if !ok || !attend(files, signals) {
+		files := receive(commandFiles)
+		if files == nil || !attend(files, signals) {
 			return
 		}
 	}
 }
 
-// receive waits for the next command's descriptors, and reports false when Ralph has none or is dead.
-func receive() (files [commandFiles]*os.File, ok bool) {
-	control := make([]byte, syscall.CmsgSpace(4*commandFiles))
+// receive waits for count descriptors at the door, and returns nil when Ralph has none or is dead.
+func receive(count int) []*os.File {
+	control := make([]byte, syscall.CmsgSpace(4*count))
 	_, size, _, _, err := syscall.Recvmsg(fdDoor, make([]byte, 1), control, 0)
 	messages, _ := syscall.ParseSocketControlMessage(control[:max(size, 0)])
 	if err != nil || len(messages) != 1 {
-		return files, false
+		return nil
 	}
 	fds, err := syscall.ParseUnixRights(&messages[0])
-	if err != nil || len(fds) != commandFiles {
-		return files, false
+	if err != nil || len(fds) != count {
+		return nil
 	}
+	files := make([]*os.File, count)
 	for i, fd := range fds {
 		syscall.CloseOnExec(fd)
-		files[i] = os.NewFile(uintptr(fd), "command")
+		files[i] = os.NewFile(uintptr(fd), "received")
 	}
-	return files, true
+	return files
 }
 
 // attend sees one command through, and reports whether the reaper can take another.
 // Errors in reporting are ignored: they mean that Ralph is dead, and the work is the same.
-func attend(files [commandFiles]*os.File, signals <-chan os.Signal) bool {
+func attend(files []*os.File, signals <-chan os.Signal) bool {
 	orders, reports := files[0], gob.NewEncoder(files[1])
 	defer closeAll(files[:2]...)
 	pid, err := obey(orders, files[2:])

@@ -45,9 +45,19 @@ func confinedSite(t *testing.T) Site {
 	return Site{Dir: l.Checkout, Temp: l.Temp, Env: append(env, "ROOT="+root), Sandbox: policy}
 }
 
+// withAndWithoutNamespace runs a test at both kinds of confined site.
+func withAndWithoutNamespace(t *testing.T, test func(*testing.T, Site)) {
+	t.Helper()
+	t.Run("plain", func(t *testing.T) { test(t, confinedSite(t)) })
+	t.Run("own", func(t *testing.T) { test(t, isolated(t, confinedSite(t))) })
+}
+
 func TestConfinedReach(t *testing.T) {
 	t.Parallel()
-	s := confinedSite(t)
+	withAndWithoutNamespace(t, checkReach)
+}
+
+func checkReach(t *testing.T, s Site) {
 	for _, script := range []string{
 		`cat own $ROOT/public $ROOT/data/objects/pack /etc/passwd /proc/self/status && ls /etc`,
 		`echo x >a && echo y >a && mv a $HOME/a && mktemp && mkdir -p $GOCACHE && mkfifo pipe`,
@@ -87,9 +97,12 @@ func TestConfinedReach(t *testing.T) {
 func TestConfinedSockets(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "python3")
-	s := confinedSite(t)
+	withAndWithoutNamespace(t, checkSockets)
+}
+
+func checkSockets(t *testing.T, s Site) {
 	abi, _ := ll.LandlockGetABIVersion()
-	for path, reachable := range map[string]bool{s.Temp + "/s": true, t.TempDir() + "/s": abi < 9} {
+	for path, reachable := range map[string]bool{s.Temp + "/s": true, t.TempDir() + "/s": abi < 9 && !s.PrivateTmp()} {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", path)
 		if err != nil {
 			t.Fatal(err)
@@ -115,9 +128,7 @@ func TestConfinedProjects(t *testing.T) {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
 			testenv.Program(t, program)
-			if result, output := run(t, confinedSite(t), script); result.ExitCode != 0 {
-				t.Errorf("exit %d: %s", result.ExitCode, output)
-			}
+			withAndWithoutNamespace(t, func(t *testing.T, s Site) { wantOutcomes(t, s, map[string]bool{script: true}) })
 		})
 	}
 }
@@ -200,11 +211,15 @@ func BenchmarkConfinedRun(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	s := Site{Dir: dir, Env: env, Sandbox: policy}
-	for b.Loop() {
-		if result, err := s.Run(b.Context(), Command{Argv: Shell("true")}); err != nil || result.ExitCode != 0 {
-			b.Fatalf("got %+v, %v", result, err)
-		}
+	plain := Site{Dir: dir, Env: env, Sandbox: policy}
+	for name, s := range map[string]Site{"plain": plain, "in a namespace": isolated(b, plain)} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if result, err := s.Run(b.Context(), Command{Argv: Shell("true")}); err != nil || result.ExitCode != 0 {
+					b.Fatalf("got %+v, %v", result, err)
+				}
+			}
+		})
 	}
 }
 

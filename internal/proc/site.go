@@ -30,6 +30,9 @@ type Site struct {
 	Sandbox *sandbox.Policy
 	// Redactor filters their output.
 	Redactor *redact.Redactor
+
+	// namespace is set by Isolate.
+	namespace *namespace
 }
 
 // Command is one program to run.
@@ -126,7 +129,12 @@ func (s Site) order(c Command) (order, error) {
 	if !ok {
 		return order{}, fmt.Errorf("%s: %w", c.Argv[0], exec.ErrNotFound)
 	}
-	return order{Argv: append([]string{path}, c.Argv[1:]...), Dir: dir, Env: env, Sandbox: s.Sandbox}, nil
+	o := order{Argv: append([]string{path}, c.Argv[1:]...), Dir: dir, Env: env, Sandbox: s.Sandbox}
+	if s.PrivateTmp() {
+		o.namespace = s.namespace
+		o.Sandbox, err = s.namespace.admit(*s.Sandbox)
+	}
+	return o, err
 }
 
 func (s Site) workingDir(relative string) (string, error) {

@@ -4,6 +4,7 @@ package proc
 
 import (
 	"os"
+	"syscall"
 
 	"ralph/internal/sandbox"
 )
@@ -21,3 +22,5 @@ func descendants(int) []member { return nil }
 func orphans(int, []*os.File) []member { return nil }
 
 func spawnConfined(order, []uintptr) (int, error) { return 0, sandbox.Available() }
+
+func holderAttributes() (*syscall.SysProcAttr, *userIDs, error) { return nil, nil, sandbox.Available() }

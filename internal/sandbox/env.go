@@ -30,12 +30,6 @@ var (
 		"PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "MISE_CONDA_CHANNEL",
 	}
 	urlCredential = regexp.MustCompile(`://[^/\s]*@`)
-
-	// caches names each tool's directory within Layout.Cache.
-	caches = map[string]string{
-		"XDG_CACHE_HOME": "xdg", "GOCACHE": "go-build", "GOMODCACHE": "go-mod", "npm_config_cache": "npm",
-		"YARN_CACHE_FOLDER": "yarn", "PIP_CACHE_DIR": "pip", "UV_CACHE_DIR": "uv", "CARGO_HOME": "cargo",
-	}
 )
 
 // environ is an environment by name.
@@ -78,9 +72,7 @@ func (e environ) allow(l Layout) ([]string, error) {
 			env[name] = value
 		}
 	}
-	for name, dir := range caches {
-		env[name] = filepath.Join(l.Cache, dir)
-	}
+	env.useCaches(l.Cache)
 	maps.Copy(env, environ{
 		"HOME": l.Home, "TMPDIR": l.Temp, "CI": "true", "GIT_TERMINAL_PROMPT": "0",
 		"GIT_AUTHOR_NAME": "Ralph", "GIT_AUTHOR_EMAIL": "ralph@localhost",

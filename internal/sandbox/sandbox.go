@@ -14,6 +14,8 @@ type Policy struct {
 	Write, Read []string
 	// List holds directories whose names can be listed although only some of their files can be read.
 	List []string
+	// Names holds paths as they were given, before their links were followed. It opens nothing.
+	Names []string
 }
 
 // Profile is the operator's settings.
@@ -49,6 +51,9 @@ func (p Profile) Prepare(l Layout) (policy *Policy, env []string, err error) {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, nil, fmt.Errorf("preparing the sandbox: %w", err)
 		}
+	}
+	if err := configureCaches(l.Home); err != nil {
+		return nil, nil, fmt.Errorf("preparing the sandbox: %w", err)
 	}
 	host := parseEnviron(p.Environ)
 	if env, err = host.allow(l); err != nil || !p.Enabled {
@@ -96,7 +101,7 @@ func (p Profile) policy(host environ, l Layout) (*Policy, error) {
 			return nil, fmt.Errorf("%s must stay out of reach, but lies in a directory that commands write; move it", path)
 		}
 	}
-	policy := &Policy{Write: slices.Concat(own, without(resolveAll(devices), deny))}
+	policy := &Policy{Write: slices.Concat(own, without(resolveAll(devices), deny)), Names: slices.Concat(p.Read, l.Read, l.writable())}
 
 	secrets := host.secretPaths()
 	for _, path := range without(outermost(resolveAll(systemDirs)), deny) {
