@@ -150,7 +150,7 @@ func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, console *cons
 		Sandbox: profile, Grants: s.cfg.Sandbox.Grants.For,
 	})
 	return func(ctx context.Context) error {
-		go s.every(ctx, pruneInterval, "pruning the data directory", data.Prune)
+		go s.every(ctx, pruneInterval, "pruning the data directory", func() error { return errors.Join(data.Prune(), data.Trim(w.CacheLimit)) })
 		// Reading the ledger gives Redis back whatever it has lost of this worker's spend.
 		go s.every(ctx, ledgerInterval, "sharing the day's spend", func() error {
 			_, err := console.spend.Today(ctx)

@@ -18,7 +18,7 @@ import (
 const (
 	// MinFree is the space, in bytes, below which no run starts.
 	MinFree = 256 << 20
-	// unusedFor is how long a mirror, cache or log outlives its last use.
+	// unusedFor is how long a mirror, cache, tool or log outlives its last use.
 	unusedFor = 14 * 24 * time.Hour
 )
 
@@ -28,7 +28,7 @@ type Dir string
 // Open creates the directory if need be.
 func Open(path string) (Dir, error) {
 	path, err := filepath.Abs(path)
-	for _, sub := range []string{"work", "mirrors", "caches", "logs"} {
+	for _, sub := range []string{"work", "mirrors", "caches", "tools", "logs"} {
 		if err == nil {
 			err = os.MkdirAll(filepath.Join(path, sub), 0o700)
 		}
@@ -89,11 +89,11 @@ func touchDir(dir string) error {
 	return os.Chtimes(dir, time.Now(), time.Now())
 }
 
-// Prune removes what dead processes left behind, and the mirrors, caches and logs that have long been unused.
+// Prune removes what dead processes left behind, and the mirrors, caches, tools and logs that have long been unused.
 func (d Dir) Prune() error {
 	// A scratch directory is locked a moment after it is made.
 	err := d.prune("work", time.Minute)
-	for _, sub := range []string{"mirrors", "caches", "logs"} {
+	for _, sub := range append([]string{"logs"}, rebuildable...) {
 		err = errors.Join(err, d.prune(sub, unusedFor))
 	}
 	return err

@@ -53,7 +53,9 @@ type Worker struct {
 	RecordPrefix                 string
 	DailyBudgetUSD               float64
 	Prices                       agent.Prices
-	WritesPerMinute              int
+	// CacheLimit is how many bytes caches, mirrors and tools may take.
+	CacheLimit      int64
+	WritesPerMinute int
 	// InstallTools lets the worker install the tools that a repository names.
 	InstallTools bool
 }
@@ -113,6 +115,7 @@ func (e *reader) worker() Worker {
 		RecordPrefix:    cmp.Or(e.text("RALPH_RECORD_PREFIX"), "refs/ralph/"),
 		DailyBudgetUSD:  e.dollars("RALPH_DAILY_BUDGET_USD"),
 		Prices:          parse(e, "RALPH_PRICES", agent.ParsePrices),
+		CacheLimit:      min(int64(e.count("RALPH_CACHE_LIMIT_GB", 20, 0)), math.MaxInt64>>30) << 30,
 		WritesPerMinute: e.count("RALPH_GITHUB_WRITES_PER_MINUTE", 80, 1),
 		InstallTools:    e.choice("RALPH_TOOLS", "on", "off") == "on",
 	}
