@@ -6,6 +6,7 @@ run:
   build-tags:
     - beads
     - octokit
+    - replay
 
 linters:
   default: standard

@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
-.PHONY: help build test lint check demo beads chaos bench dist
+.PHONY: help build test lint check demo beads chaos bench replay dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
@@ -31,6 +31,16 @@ chaos: ## Run the long fault test; needs redis-server
 bench: ## Measure speed and memory against baselines; needs redis-server and npm
 	npm install --silent --prefix .tools/probot probot@14.3.2
 	PROBOT='$(CURDIR)/.tools/probot' go test ./internal/e2e -run '^$$' -bench . -benchtime 1x -count 3 -timeout 30m
+
+OUT ?= dist/replay
+JOBS ?= 1
+TIMEOUT ?= 15m
+
+# Each run has its own time limit, so the test needs none.
+replay: ## Replay the commits in LIST from the clones in MIRRORS; see docs/replay.md
+	REPLAY_LIST='$(abspath $(LIST))' REPLAY_MIRRORS='$(abspath $(MIRRORS))' REPLAY_OUT='$(abspath $(OUT))' \
+	REPLAY_DATA='$(abspath $(DATA))' REPLAY_ONLY='$(value ONLY)' REPLAY_JOBS='$(JOBS)' REPLAY_TIMEOUT='$(TIMEOUT)' REPLAY_PROBE='$(PROBE)' \
+	go test -tags replay ./internal/e2e -run '^TestReplayList$$' -count=1 -timeout 0 -v
 
 dist: ## Build release archives in dist/
 	VERSION='$(VERSION)' sh scripts/dist.sh

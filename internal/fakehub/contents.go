@@ -12,7 +12,7 @@ import (
 func (r *Repo) Push(actor, branch, message string, files Files) (string, error) {
 	return withGit(r, func() (string, error) {
 		old := r.refs[heads+branch]
-		sha, err := r.importCommit(actor, cmp.Or(old, r.refs[heads+defaultBranch]), message, files)
+		sha, err := r.importCommit(actor, cmp.Or(old, r.refs[heads+r.defaultBranch]), message, files)
 		if err != nil {
 			return "", err
 		}

@@ -86,7 +86,7 @@ func (r *Repo) materialise() error {
 	if err := errors.Join(os.MkdirAll(r.hub.dir, 0o755), os.Mkdir(r.dir(), 0o755)); err != nil {
 		return fmt.Errorf("creating a git repository: %w", err)
 	}
-	if _, err := r.git("", "init", "--quiet", "--bare", "--template=", "--initial-branch="+defaultBranch); err != nil {
+	if _, err := r.git("", "init", "--quiet", "--bare", "--template=", "--initial-branch="+r.defaultBranch); err != nil {
 		return err
 	}
 	refs := map[string]string{}
@@ -95,10 +95,10 @@ func (r *Repo) materialise() error {
 		if err != nil {
 			return err
 		}
-		if _, err := r.git("", "update-ref", heads+defaultBranch, sha); err != nil {
+		if _, err := r.git("", "update-ref", heads+r.defaultBranch, sha); err != nil {
 			return err
 		}
-		refs[heads+defaultBranch] = sha
+		refs[heads+r.defaultBranch] = sha
 	}
 	r.refs, r.seed = refs, nil
 	return nil

@@ -26,6 +26,8 @@ type Options struct {
 	Events []string
 	// FormWebhooks sends payloads as a form, not as JSON.
 	FormWebhooks bool
+	// FirstRepoID, if set, is the id of the first repository. Later ones count on from it.
+	FirstRepoID int64
 }
 
 // Hub is one running stand-in.

@@ -67,7 +67,7 @@ func (r *Repo) merge(actor string, is *issue) (string, error) {
 	p.mergeSHA, p.mergedAt, p.draft = commit.SHA, r.hub.now(), false
 	r.note(actor, is, "merged", "")
 	r.setOpen(actor, is, false)
-	if p.base == defaultBranch {
+	if p.base == r.defaultBranch {
 		r.closeMentioned(actor, is.Body+"\n"+messages)
 	}
 	return commit.SHA, nil

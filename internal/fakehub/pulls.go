@@ -48,7 +48,7 @@ func (p *pull) merged() bool { return p.mergeSHA != "" }
 
 // OpenPull opens a pull request as a person and returns its number. A duplicate or empty one is an error.
 func (r *Repo) OpenPull(actor string, in NewPull) (int, error) {
-	in.Base = cmp.Or(in.Base, defaultBranch)
+	in.Base = cmp.Or(in.Base, r.defaultBranch)
 	return withGit(r, func() (int, error) {
 		is, err := r.openPull(actor, in)
 		if err != nil {

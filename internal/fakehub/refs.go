@@ -48,7 +48,7 @@ func (r *Repo) vet(g *grant, p *Push) error {
 		return &rejection{reason: fmt.Sprintf("cannot lock ref '%s': reference already exists", p.Ref), status: 422}
 	case current != p.Old:
 		return &rejection{reason: fmt.Sprintf("cannot lock ref '%s': is at %s but expected %s", p.Ref, cmp.Or(current, zeroSHA), p.Old), status: 422}
-	case p.New == "" && p.Ref == heads+defaultBranch:
+	case p.New == "" && p.Ref == heads+r.defaultBranch:
 		return &rejection{reason: "refusing to delete the current branch: " + p.Ref, status: 422}
 	}
 	if err := r.classify(p); err != nil {

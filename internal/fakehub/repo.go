@@ -1,19 +1,19 @@
 package fakehub
 
 import (
+	"cmp"
 	"maps"
 	"strconv"
 	"strings"
 	"sync"
 )
 
-const defaultBranch = "main"
-
 // Repo is a repository with its issues, pull requests and checks.
 type Repo struct {
-	hub   *Hub
-	id    int64
-	owner string
+	hub           *Hub
+	id            int64
+	owner         string
+	defaultBranch string
 
 	installation *installation // guarded by the hub's lock
 
@@ -51,6 +51,10 @@ type Settings struct {
 
 // CreateRepo creates "owner/name" with one commit on main that holds files, or empty if there are none.
 func (h *Hub) CreateRepo(fullName string, files Files) *Repo {
+	return h.createRepo(fullName, "main", files)
+}
+
+func (h *Hub) createRepo(fullName, defaultBranch string, files Files) *Repo {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	owner, name, _ := strings.Cut(fullName, "/")
@@ -59,7 +63,7 @@ func (h *Hub) CreateRepo(fullName string, files Files) *Repo {
 		panic("fakehub: " + fullName + " is taken, or is not of the form owner/name")
 	}
 	r := &Repo{
-		hub: h, id: firstRepoID + int64(len(h.repos)), owner: owner, name: name,
+		hub: h, id: h.firstRepoID() + int64(len(h.repos)), owner: owner, name: name, defaultBranch: defaultBranch,
 		installation: h.install(owner), seed: maps.Clone(files),
 		roles: map[string]Role{"admin": Admin, "maintainer": Maintain, "writer": Write, "triager": Triage, "reader": Read},
 	}
@@ -68,12 +72,12 @@ func (h *Hub) CreateRepo(fullName string, files Files) *Repo {
 	return r
 }
 
-const firstRepoID = 100001
+func (h *Hub) firstRepoID() int64 { return cmp.Or(h.opts.FirstRepoID, 100001) }
 
 func (h *Hub) repoByID(id int64) *Repo {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if i := id - firstRepoID; i >= 0 && i < int64(len(h.repos)) {
+	if i := id - h.firstRepoID(); i >= 0 && i < int64(len(h.repos)) {
 		return h.repos[i]
 	}
 	return nil
@@ -161,7 +165,7 @@ func (r *Repo) nameJSON() repoNameJSON {
 func (r *Repo) json() repoJSON {
 	return repoJSON{
 		repoNameJSON: r.nameJSON(), Owner: r.hub.ownerJSON(r.owner), Archived: r.settings.Archived, HasIssues: true,
-		DefaultBranch: defaultBranch, URL: r.apiURL(), HTMLURL: r.htmlURL(), CloneURL: r.htmlURL() + ".git",
+		DefaultBranch: r.defaultBranch, URL: r.apiURL(), HTMLURL: r.htmlURL(), CloneURL: r.htmlURL() + ".git",
 	}
 }
 

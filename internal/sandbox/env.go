@@ -60,7 +60,7 @@ func (e environ) get(name string) string {
 func (e environ) allow(l Layout) ([]string, error) {
 	env := environ{"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
 	for _, name := range append(slices.Collect(maps.Keys(e)), pathVariables...) {
-		if value := e.get(name); value != "" && allowed(name, value) {
+		if value := e.get(name); value != "" && Passes(name, value) {
 			env[name] = value
 		}
 	}
@@ -86,7 +86,8 @@ func (e environ) allow(l Layout) ([]string, error) {
 	return list, nil
 }
 
-func allowed(name, value string) bool {
+// Passes reports whether commands get a variable of Ralph's own environment without a grant.
+func Passes(name, value string) bool {
 	if slices.Contains(mirrorVariables, name) {
 		return !urlCredential.MatchString(value)
 	}
