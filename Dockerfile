@@ -8,9 +8,18 @@ ARG VERSION=dev
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.release=$VERSION" -o /out/ralph ./cmd/ralph
 
 FROM node:22-bookworm-slim
+# mise provides the languages' own toolchains. Dependencies with native code also need a compiler and headers.
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates curl git make tini \
+ && apt-get install -y --no-install-recommends \
+    build-essential ca-certificates curl git git-lfs pkg-config tini unzip xz-utils \
+    python-is-python3 python3-dev python3-pip python3-venv \
  && rm -rf /var/lib/apt/lists/*
+
+# The package's preinstall script fetches the program for this processor.
+ARG MISE_VERSION=2026.4.20
+RUN npm install --global --allow-scripts=@jdxcode/mise "@jdxcode/mise@$MISE_VERSION" \
+ && npm cache clean --force \
+ && mise --help >/dev/null
 
 # The package's postinstall script puts the program in place.
 ARG CLAUDE_CODE_VERSION=2.1.358
