@@ -141,6 +141,7 @@ func (in Installer) outcome(ctx context.Context, site proc.Site, r request) (out
 		// A registry that is away does not take a tool from the repository.
 		o = last
 	}
+	o.At = time.Now()
 	return o, o.save(path)
 }
 

@@ -52,7 +52,6 @@ func readOutcome(path string) outcome {
 }
 
 func (o outcome) save(path string) error {
-	o.At = time.Now()
 	data, err := json.Marshal(o)
 	if err != nil {
 		return err
