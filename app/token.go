@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -68,7 +69,11 @@ func (a *App) token(ctx context.Context, s scope, margin time.Duration) (Token, 
 	if t := slot.current.Load(); t != nil && time.Until(t.expires) >= margin {
 		return t.Token, nil
 	}
-	t, err := a.mint(ctx, s)
+	var t *minted
+	options, err := a.tokenOptions(ctx, s)
+	if err == nil {
+		t, err = a.mint(ctx, s.installation, options)
+	}
 	if err != nil {
 		return Token{}, fmt.Errorf("getting a token for installation %d: %w", s.installation, err)
 	}
@@ -78,14 +83,10 @@ func (a *App) token(ctx context.Context, s scope, margin time.Duration) (Token, 
 
 // mint asks for a token itself, rather than through ghinstallation.Transport, which keeps a revoked token,
 // sends it to any host, and cannot decode the answer for a repository with a multi-select custom property.
-func (a *App) mint(ctx context.Context, s scope) (*minted, error) {
-	options, err := a.tokenOptions(ctx, s)
-	if err != nil {
-		return nil, err
-	}
+func (a *App) mint(ctx context.Context, installation int64, options *github.InstallationTokenOptions) (*minted, error) {
 	c := a.asApp()
-	c.limits = a.limitsOf(s.installation)
-	path := fmt.Sprintf("app/installations/%d/access_tokens", s.installation)
+	c.limits = a.limitsOf(installation)
+	path := fmt.Sprintf("app/installations/%d/access_tokens", installation)
 	ans, err := c.do(ctx, call{method: http.MethodPost, path: path, body: options, changesNothing: true})
 	if err != nil {
 		return nil, mintError(err)
@@ -182,6 +183,23 @@ func (r *Repo) GitToken(ctx context.Context) (Token, error) {
 		return Token{}, err
 	}
 	return r.app.token(ctx, r.scope, gitMargin)
+}
+
+// ReadToken returns a new token that can only read the contents of one repository, given as "owner/name".
+// The error is ErrNotFound when the App is not installed there.
+func (a *App) ReadToken(ctx context.Context, fullName string) (string, error) {
+	owner, name, _ := strings.Cut(fullName, "/")
+	in, err := get[wireInstallation](ctx, a.asApp(), repoName{owner, name}.path()+"/installation")
+	if err != nil {
+		return "", doing(err, "finding the App's installation on %s", fullName)
+	}
+	t, err := a.mint(ctx, in.ID, &github.InstallationTokenOptions{
+		Repositories: []string{name}, Permissions: &github.InstallationPermissions{Contents: new("read")},
+	})
+	if err != nil {
+		return "", doing(err, "getting a token for %s", fullName)
+	}
+	return t.Value, nil
 }
 
 // ForgetToken makes the next call mint a new token. Call it when git is refused one.

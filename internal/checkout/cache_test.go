@@ -34,7 +34,7 @@ func newCacheFarm(t testing.TB, confined bool) cacheFarm {
 	}
 	t.Cleanup(repo.Close)
 	f := cacheFarm{t: t, Farm: Farm{
-		Repo: repo, Objects: filepath.Join(repo.Dir(), "objects"), Dir: filepath.Join(dir, "checkouts"), Cache: filepath.Join(dir, "cache"), Branch: "work",
+		Source: Source{Repo: repo, Objects: filepath.Join(repo.Dir(), "objects")}, Dir: filepath.Join(dir, "checkouts"), Cache: filepath.Join(dir, "cache"), Branch: "work",
 		Site: func(l sandbox.Layout) (proc.Site, error) {
 			policy, env, err := sandbox.Profile{Enabled: confined, Environ: testenv.Clean(t)}.Prepare(l)
 			return proc.Site{Dir: l.Checkout, Temp: l.Temp, Env: env, Sandbox: policy}, err

@@ -55,8 +55,12 @@ type Options struct {
 	// Rescue, if set, is given files that nobody has taken a snapshot of, before a restore discards them:
 	// the difference between two trees. It is for a checkout in which a person may be working.
 	Rescue func(ctx context.Context, known, found string) error
-	// Submodules, if set, runs after Attach.
+	// Submodules, if set, runs after Attach. It is for submodules that someone else has checked out.
 	Submodules Mender
+	// Find, if set, names the submodules that the checkout fills and mends itself.
+	Find Finder
+	// LFS, if set, is asked before files are written.
+	LFS LFS
 	// Disposable says that nobody's own submodules are in the directory, so git need never look inside one.
 	Disposable bool
 	// Release, if set, runs when the checkout is closed.
@@ -78,15 +82,16 @@ type Checkout struct {
 	// indexed is the tree that the index holds, or "" when git must be asked.
 	indexed string
 	// kept are by-products that stay on disk, but out of snapshots.
-	kept  []string
-	shown provisional
+	kept       []string
+	shown      provisional
+	submodules submodules
 	// cache is nil unless the checkout is of a repository with a base cache.
 	cache *privateCache
 }
 
 // New returns a checkout of the directory opts.Site.Dir. Call Reset or Adopt before anything else.
 func New(opts Options) (*Checkout, error) {
-	c := &Checkout{Site: opts.Site, opts: opts}
+	c := &Checkout{Site: opts.Site, opts: opts, submodules: submodules{dir: opts.Site.Dir, state: opts.State, opened: new(int)}}
 	if err := os.MkdirAll(opts.State, 0o700); err != nil {
 		return nil, err
 	}
@@ -168,11 +173,16 @@ func (c *Checkout) Keep(ctx context.Context, wanted func(path string) bool) erro
 			c.kept = append(c.kept, strings.TrimSuffix(name, "/"))
 		}
 	}
-	return c.writeIgnore()
+	return errors.Join(c.writeIgnore(), c.submodules.keep(ctx))
 }
 
 // Apply applies a patch to the files, wholly or not at all.
 func (c *Checkout) Apply(ctx context.Context, patch []byte) error {
+	if c.opts.LFS != nil {
+		if err := c.opts.LFS.FetchPatch(ctx, patch); err != nil {
+			return err
+		}
+	}
 	c.indexed = ""
 	_, err := c.opts.Repo.Run(ctx, c.call(git.Call{
 		Args: []string{"apply", "--index", "--whitespace=nowarn"}, Stdin: bytes.NewReader(patch),
@@ -198,12 +208,23 @@ func (c *Checkout) pathspecs(magic string) []string {
 	return specs
 }
 
-func (c *Checkout) attach(ctx context.Context) (err error) {
+func (c *Checkout) attach(ctx context.Context) error {
 	if err := c.opts.Attach(ctx, c.commit, c.baseIndex()); err != nil {
 		return fmt.Errorf("resetting the checkout's .git: %w", err)
 	}
-	if c.opts.Submodules != nil {
+	return c.mend(ctx)
+}
+
+// mend gives the submodules the files of the commits that the last snapshot or restore has for them.
+func (c *Checkout) mend(ctx context.Context) (err error) {
+	switch {
+	case c.opts.Submodules != nil:
 		c.Mended, err = c.opts.Submodules(ctx, c.Site.Dir)
+	case c.opts.Find != nil:
+		var wanted []Submodule
+		if wanted, err = c.opts.Find(ctx, c.known); err == nil {
+			c.Mended, err = c.submodules.mend(ctx, wanted)
+		}
 	}
 	return err
 }
@@ -216,7 +237,7 @@ func (c *Checkout) git(ctx context.Context, args ...string) (git.Output, error) 
 
 func (c *Checkout) call(call git.Call) git.Call {
 	call.Dir = c.Site.Dir
-	config := git.Config{{"core.excludesFile", c.ignoreFile()}, {"checkout.workers", "0"}, {"core.safecrlf", "false"}}
+	config := git.Config{{"core.excludesFile", c.ignoreFile()}, {"checkout.workers", "0"}, {"core.safecrlf", "false"}, {"core.splitIndex", "false"}}
 	call.Env = append(config.Env(), "GIT_WORK_TREE="+c.Site.Dir, "GIT_INDEX_FILE="+c.index())
 	return call
 }

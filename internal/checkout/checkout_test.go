@@ -39,7 +39,7 @@ func newFixture(t *testing.T) fixture {
 	}))
 	head := must(repo.Commit(ctx, git.Commit{Tree: tree, Message: "first", Author: git.Identity{Name: "test"}}))
 	farm := Farm{
-		Repo: repo, Objects: filepath.Join(repo.Dir(), "objects"), Dir: filepath.Join(dir, "farm"), Branch: "ralph/1-x",
+		Source: Source{Repo: repo, Objects: filepath.Join(repo.Dir(), "objects")}, Dir: filepath.Join(dir, "farm"), Branch: "ralph/1-x",
 		Site: func(l sandbox.Layout) (proc.Site, error) { return proc.Site{Dir: l.Checkout}, nil },
 	}
 	c := must(farm.Open(ctx, head))

@@ -30,7 +30,8 @@ type gitDir struct {
 }
 
 func newGitDir(objects, branch string, origin Origin) gitDir {
-	config := git.Config{{"core.repositoryformatversion", "0"}, {"core.bare", "false"}, {"gc.auto", "0"}}
+	config := git.Config{{"core.repositoryformatversion", "0"}, {"core.bare", "false"}, {"gc.auto", "0"}, {"submodule.active", "."}}
+	config = append(config, git.LFSFilter()...)
 	if origin.URL != "" {
 		config = append(config, git.Config{{"remote.origin.url", origin.URL}, {"remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"}}...)
 	}

@@ -6,25 +6,21 @@ import (
 	"os"
 	"path/filepath"
 
-	"ralph/internal/git"
 	"ralph/internal/proc"
 	"ralph/internal/sandbox"
 )
 
 // Farm makes throwaway checkouts of one repository.
 type Farm struct {
-	Repo *git.Repo
-	// Objects is the directory of Repo's objects, which checkouts read but cannot write.
-	Objects string
+	Source
+	// Read are the directories of LFS objects and of submodules' objects, which checkouts read but cannot write.
+	Read []string
 	// Dir holds the checkouts.
 	Dir string
 	// Cache, if set, holds the base cache, which every checkout starts from and only SaveCache writes.
 	Cache string
 	// Branch is the name that a checkout's own .git gives its head.
 	Branch string
-	Origin Origin
-	// Submodules may be nil.
-	Submodules Mender
 	// Site returns where the commands of a checkout with that layout run. If they use its Cache, it creates that.
 	Site func(sandbox.Layout) (proc.Site, error)
 }
@@ -61,7 +57,7 @@ func (f Farm) Open(ctx context.Context, commit string) (c *Checkout, err error) 
 	}()
 	layout := sandbox.Layout{
 		Checkout: filepath.Join(dir, "src"), Home: filepath.Join(dir, "home"), Temp: filepath.Join(dir, "tmp"),
-		Cache: filepath.Join(dir, "cache"), Read: []string{f.Objects},
+		Cache: filepath.Join(dir, "cache"), Read: append([]string{f.Objects}, f.Read...),
 	}
 	if err := os.Mkdir(layout.Checkout, 0o755); err != nil {
 		return nil, err
@@ -77,13 +73,9 @@ func (f Farm) Open(ctx context.Context, commit string) (c *Checkout, err error) 
 	if site, err = isolate(ctx, site, dir, cache); err != nil {
 		return nil, err
 	}
-	dotGit := newGitDir(f.Objects, f.Branch, f.Origin)
-	c, err = New(Options{
-		Repo: f.Repo, Site: site, State: filepath.Join(dir, "ralph"), Release: release, Disposable: true, Submodules: f.Submodules,
-		Attach: func(_ context.Context, commit, index string) error {
-			return dotGit.attach(layout.Checkout, commit, index)
-		},
-	})
+	opts := f.throwaway(site, filepath.Join(dir, "ralph"), f.Branch)
+	opts.Release = release
+	c, err = New(opts)
 	if err != nil {
 		return nil, err
 	}

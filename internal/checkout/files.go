@@ -5,7 +5,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -81,4 +83,26 @@ func writeFiles(dir string, files map[string]string) error {
 		}
 	}
 	return nil
+}
+
+// MakeDirs makes a path of directories. A link or a file in the way is removed, never followed.
+func MakeDirs(root *os.Root, name string) error {
+	if in := Obstacle(root, name); in != "" {
+		if err := root.Remove(in); err != nil {
+			return err
+		}
+	}
+	return root.MkdirAll(name, 0o755)
+}
+
+// Obstacle returns the first step of a path that exists and is no directory, or "".
+func Obstacle(root *os.Root, name string) string {
+	at := "."
+	for step := range strings.SplitSeq(name, "/") {
+		at = path.Join(at, step)
+		if info, err := root.Lstat(at); err == nil && !info.IsDir() {
+			return at
+		}
+	}
+	return ""
 }

@@ -68,10 +68,9 @@ func (c *Checkout) flatten(ctx context.Context) error {
 	return nil
 }
 
-// unlink takes a new link out of the index. One that is committed stays.
+// unlink takes a new link out of the index. One that is committed, or that a restore has brought, stays.
 func (c *Checkout) unlink(ctx context.Context, root *os.Root, base *git.Tree, name string) error {
-	info, err := base.Stat(name)
-	if committed := err == nil && info.Mode()&os.ModeIrregular != 0; !committed {
+	if _, open := c.submodules.open[name]; !open && !base.IsSubmodule(name) && !c.opts.Repo.Tree(c.known).IsSubmodule(name) {
 		if _, err := c.git(ctx, "update-index", "--force-remove", "--", name); err != nil {
 			return err
 		}
@@ -80,6 +79,6 @@ func (c *Checkout) unlink(ctx context.Context, root *os.Root, base *git.Tree, na
 	if !c.opts.Disposable {
 		return nil
 	}
-	_, err = c.git(ctx, "update-index", "--assume-unchanged", "--", name)
+	_, err := c.git(ctx, "update-index", "--assume-unchanged", "--", name)
 	return err
 }

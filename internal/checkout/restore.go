@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -118,6 +119,9 @@ func (c *Checkout) restore(ctx context.Context, tree string) error {
 
 // move takes the index and the files, which agree, to a tree that differs from them by changes.
 func (c *Checkout) move(ctx context.Context, tree string, changes []git.Change) error {
+	if err := errors.Join(c.fetchLFS(ctx, tree), c.submodules.drop(changes)); err != nil {
+		return err
+	}
 	from, args := c.indexed, []string{"restore", "-q", "--staged", "--worktree", "--source=" + tree, "--"}
 	if !fewAndPlain(changes) {
 		return c.readTree(ctx, from, tree)
@@ -149,12 +153,22 @@ func fewAndPlain(changes []git.Change) bool {
 
 // readTree makes the index and the files those of the last of the trees.
 func (c *Checkout) readTree(ctx context.Context, trees ...string) error {
+	if err := c.fetchLFS(ctx, trees[len(trees)-1]); err != nil {
+		return err
+	}
 	c.indexed = ""
 	_, err := c.git(ctx, append([]string{"read-tree", "--reset", "-u"}, trees...)...)
 	if err == nil {
 		c.indexed = trees[len(trees)-1]
 	}
 	return err
+}
+
+func (c *Checkout) fetchLFS(ctx context.Context, tree string) error {
+	if c.opts.LFS == nil {
+		return nil
+	}
+	return c.opts.LFS.Fetch(ctx, tree)
 }
 
 func touchesIgnoreFile(c git.Change) bool {

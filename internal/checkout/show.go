@@ -20,7 +20,8 @@ type provisional struct {
 type provisionalKey struct{ tree, parent, merging string }
 
 // ShowAsCommit makes the checkout's own .git show the files, which should already be those of tree, as committed:
-// HEAD has that tree and `git status` is clean. The next Snapshot, Restore or Reset undoes it.
+// HEAD has that tree and `git status` is clean. The next Snapshot, Restore or Reset undoes it. Edits inside
+// submodules, which Peek does not see, are put back.
 func (c *Checkout) ShowAsCommit(ctx context.Context, tree string) error {
 	if err := c.showAsCommit(ctx, tree); err != nil {
 		return fmt.Errorf("showing the checkout's files as a commit: %w", err)
@@ -33,6 +34,8 @@ func (c *Checkout) showAsCommit(ctx context.Context, tree string) error {
 		if err := c.Restore(ctx, tree); err != nil {
 			return err
 		}
+	} else if err := c.mend(ctx); err != nil {
+		return err
 	}
 	tree, index, err := c.withAside(ctx, tree)
 	if err != nil {

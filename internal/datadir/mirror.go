@@ -2,6 +2,7 @@ package datadir
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,48 +25,73 @@ type Fetcher func(ctx context.Context, repo *git.Repo, ref string) (string, erro
 
 // Seed gives repo the history of a ref by way of the repository's mirror, so that only what is new crosses the
 // network. Afterwards repo needs nothing from the mirror. It returns where the ref points, or "".
-func (d Dir) Seed(ctx context.Context, repo *git.Repo, repoID int64, ref string, fetch Fetcher) (string, error) {
+func (d Dir) Seed(ctx context.Context, repo *git.Repo, repoID int64, ref string, fetch Fetcher) (tip string, err error) {
+	err = d.throughMirror(ctx, repo, repoID, "git", func(ctx context.Context, mirror *git.Repo) (err error) {
+		tip, err = fetch(ctx, mirror, ref)
+		return err
+	})
+	if err != nil || tip == "" {
+		return "", err
+	}
+	_, err = repo.Run(ctx, git.Call{Args: []string{"update-ref", ref, tip}})
+	return tip, err
+}
+
+// Filler brings a mirror up to date.
+type Filler func(ctx context.Context, mirror *git.Repo) error
+
+// SeedSubmodule gives repo the objects of a repository's submodule, by way of a mirror that only that repository uses.
+func (d Dir) SeedSubmodule(ctx context.Context, repo *git.Repo, repoID int64, url string, fill Filler) error {
+	return d.throughMirror(ctx, repo, repoID, named("submodule", url), fill)
+}
+
+// LFSCache returns the directory for the LFS objects of a repository's submodule or, with no URL, for its own.
+func (d Dir) LFSCache(repoID int64, url string) string {
+	return d.join("mirrors", strconv.FormatInt(repoID, 10), named("lfs", url))
+}
+
+func named(kind, url string) string { return fmt.Sprintf("%s-%.16x", kind, sha256.Sum256([]byte(url))) }
+
+func (d Dir) throughMirror(ctx context.Context, repo *git.Repo, repoID int64, name string, fill Filler) error {
 	dir := d.join("mirrors", strconv.FormatInt(repoID, 10))
 	if err := touchDir(dir); err != nil {
-		return "", err
+		return err
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))
 	defer lock.Close()
 	wait, cancel := context.WithTimeout(ctx, mirrorWait)
 	defer cancel()
 	if _, err := lock.TryLockContext(wait, 20*time.Millisecond); err != nil {
-		return "", fmt.Errorf("waiting for the repository's mirror: %w", err)
+		return fmt.Errorf("waiting for the repository's mirror: %w", err)
 	}
-	mirror := filepath.Join(dir, "git")
-	tip, err := seed(ctx, repo, mirror, ref, fetch)
+	mirror := filepath.Join(dir, name)
+	err := seed(ctx, repo, mirror, fill)
 	if err != nil && ctx.Err() == nil {
 		// A crash can leave a mirror with stale locks or half a pack.
 		if err := checkout.Remove(mirror); err != nil {
-			return "", err
+			return err
 		}
-		return seed(ctx, repo, mirror, ref, fetch)
+		return seed(ctx, repo, mirror, fill)
 	}
-	return tip, err
+	return err
 }
 
-func seed(ctx context.Context, repo *git.Repo, dir, ref string, fetch Fetcher) (string, error) {
+func seed(ctx context.Context, repo *git.Repo, dir string, fill Filler) error {
 	mirror, err := git.Init(ctx, dir, git.Isolated())
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer mirror.Close()
-	tip, err := fetch(ctx, mirror, ref)
-	if err != nil || tip == "" {
-		return "", err
+	if err := fill(ctx, mirror); err != nil {
+		return err
 	}
 	if err := mirror.Tidy(ctx); err != nil {
-		return "", err
+		return err
 	}
 	if err := linkObjects(filepath.Join(dir, "objects"), filepath.Join(repo.Dir(), "objects")); err != nil {
-		return "", fmt.Errorf("copying from the mirror: %w", err)
+		return fmt.Errorf("copying from the mirror: %w", err)
 	}
-	_, err = repo.Run(ctx, git.Call{Args: []string{"update-ref", ref, tip}})
-	return tip, err
+	return nil
 }
 
 func linkObjects(from, to string) error {

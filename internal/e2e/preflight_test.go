@@ -28,8 +28,6 @@ func TestChecksBeforeSpending(t *testing.T) {
 		{name: "rules", arrange: func(r *fakehub.Repo) { r.SetRules(fakehub.Rule{Type: "pull_request"}) }, says: []string{"through a pull request", "Exclude"}},
 		{name: "unsigned", arrange: signed, says: []string{"signed commits", "bypass"}},
 		{name: "refs", arrange: func(r *fakehub.Repo) { r.Configure(fakehub.Settings{OnlyBranches: true}) }, says: []string{"RALPH_RECORD_PREFIX"}},
-		{name: "submodules", files: fakehub.Files{".gitmodules": "[submodule \"lib\"]\n\tpath = lib\n\turl = ../lib\n"}, says: []string{"submodules"}},
-		{name: "lfs", files: fakehub.Files{"art/.gitattributes": "*.psd filter=lfs diff=lfs merge=lfs -text\n"}, says: []string{"Git LFS"}},
 	}
 	var runs []run
 	for _, c := range cases {

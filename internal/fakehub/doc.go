@@ -1,5 +1,5 @@
 // Package fakehub is a stateful stand-in for GitHub on loopback, for tests and the demo. It serves the REST and
-// GraphQL calls that a GitHub App needs and real git over HTTP, sends signed webhooks, and refuses what GitHub
+// GraphQL calls that a GitHub App needs and real git and Git LFS over HTTP, sends signed webhooks, and refuses what GitHub
 // refuses. It needs only git (2.38 or later once a pull request's base has moved on).
 //
 // # Starting

@@ -24,7 +24,8 @@ const (
 
 var shaPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
-// Files maps paths to contents. A content made by [Executable] or [Symlink], or [Deleted], has that meaning.
+// Files maps paths to contents. A content made by [Executable], [Symlink], [Submodule] or [LFS], or [Deleted], has
+// that meaning.
 type Files map[string]string
 
 const (
@@ -38,6 +39,9 @@ func Executable(content string) string { return modeMark + "100755" + content }
 
 // Symlink is the content of a symbolic link.
 func Symlink(target string) string { return modeMark + "120000" + target }
+
+// Submodule is the content of a link to a commit of another repository.
+func Submodule(sha string) string { return modeMark + "160000" + sha }
 
 func (r *Repo) dir() string { return filepath.Join(r.hub.dir, strconv.FormatInt(r.id, 10)+".git") }
 
@@ -130,6 +134,13 @@ func (r *Repo) importCommit(author, parent, message string, files Files) (string
 		}
 		if rest, ok := strings.CutPrefix(content, modeMark); ok {
 			mode, content = rest[:len(mode)], rest[len(mode):]
+		}
+		if mode == "160000" {
+			fmt.Fprintf(&stream, "M %s %s \"%s\"\n", mode, content, quote.Replace(path))
+			continue
+		}
+		if large, ok := strings.CutPrefix(content, lfsMark); ok {
+			r.lfs.objects[lfsID(large)], content = large, LFSPointer(large)
 		}
 		fmt.Fprintf(&stream, "M %s inline \"%s\"\ndata %d\n%s\n", mode, quote.Replace(path), len(content), content)
 	}

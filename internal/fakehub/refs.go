@@ -57,6 +57,9 @@ func (r *Repo) vet(g *grant, p *Push) error {
 	if err := r.vetWorkflows(g, p); err != nil || !isBranch {
 		return err
 	}
+	if err := r.vetLFS(p); err != nil {
+		return err
+	}
 	return r.vetRules(branch, p)
 }
 

@@ -34,11 +34,16 @@ type Repo struct {
 	seed   Files             // the first commit, until the git repository is made
 	refs   map[string]string // nil until then
 	pushes []Push
+	lfs    lfsStorage
 }
 
 // Settings are a repository's switches.
 type Settings struct {
 	Archived bool
+	// Public lets anyone fetch with git and Git LFS, with any valid token or none.
+	Public bool
+	// LFSFull refuses uploads to Git LFS, as when the account has used its budget.
+	LFSFull bool
 	// NoDrafts refuses draft pull requests, as some plans do.
 	NoDrafts bool
 	// OnlyBranches refuses pushes to refs outside refs/heads and refs/tags.
@@ -64,7 +69,7 @@ func (h *Hub) createRepo(fullName, defaultBranch string, files Files) *Repo {
 	}
 	r := &Repo{
 		hub: h, id: h.firstRepoID() + int64(len(h.repos)), owner: owner, name: name, defaultBranch: defaultBranch,
-		installation: h.install(owner), seed: maps.Clone(files),
+		installation: h.install(owner), seed: maps.Clone(files), lfs: newLFSStorage(),
 		roles: map[string]Role{"admin": Admin, "maintainer": Maintain, "writer": Write, "triager": Triage, "reader": Read},
 	}
 	h.repos = append(h.repos, r)
@@ -159,7 +164,7 @@ type repoJSON struct {
 }
 
 func (r *Repo) nameJSON() repoNameJSON {
-	return repoNameJSON{ID: r.id, NodeID: nodeID("R", r.id), Name: r.name, FullName: r.owner + "/" + r.name, Private: true}
+	return repoNameJSON{ID: r.id, NodeID: nodeID("R", r.id), Name: r.name, FullName: r.owner + "/" + r.name, Private: !r.settings.Public}
 }
 
 func (r *Repo) json() repoJSON {

@@ -127,6 +127,8 @@ func (h *Hub) router() http.Handler {
 	router.HandleFunc("/job-logs/{key}", h.serveLog).Methods("GET")
 	router.HandleFunc("/{owner}/{repo}/info/refs", h.serveGit).Methods("GET")
 	router.HandleFunc("/{owner}/{repo}/{service:git-upload-pack|git-receive-pack}", h.serveGit).Methods("POST")
+	router.HandleFunc("/{owner}/{repo}/info/lfs/objects/batch", h.serveLFSBatch).Methods("POST")
+	router.HandleFunc("/lfs-objects/{owner}/{repo}/{oid}", h.serveLFSObject).Methods("GET", "PUT")
 	router.NotFoundHandler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeError(w, errNotFound) })
 	router.MethodNotAllowedHandler = router.NotFoundHandler
 	return router

@@ -53,6 +53,13 @@ func (h *Hub) serveGit(w http.ResponseWriter, req *http.Request) {
 }
 
 func (h *Hub) admitGit(req *http.Request, repo *Repo, service string) (*grant, error) {
+	if service == uploadPack && repo != nil && repo.isPublic() {
+		if _, err := h.authenticate(req); err != nil && credential(req) != "" {
+			return nil, err
+		}
+		defer repo.lock()()
+		return nil, repo.materialise()
+	}
 	if _, _, basic := req.BasicAuth(); !basic { // Git does not take bearer tokens.
 		return nil, errBadCredentials
 	}
@@ -76,6 +83,11 @@ func (h *Hub) admitGit(req *http.Request, repo *Repo, service string) (*grant, e
 		return nil, refuse(http.StatusForbidden, "This repository was archived so it is read-only.")
 	}
 	return g, repo.materialise()
+}
+
+func (r *Repo) isPublic() bool {
+	defer r.lock()()
+	return r.settings.Public
 }
 
 // upload serves a fetch. It takes no lock, so a slow client holds nobody up.

@@ -1,7 +1,11 @@
 package git
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -32,4 +36,26 @@ func (c Config) Env() []string {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting[1]))
 	}
 	return env
+}
+
+// Configure adds settings to the repository's configuration.
+func (r *Repo) Configure(c Config) error {
+	file, err := os.OpenFile(filepath.Join(r.dir, "config"), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(c.File())
+	return errors.Join(err, file.Close())
+}
+
+// ReadConfig returns the last value of each key in a stored configuration file, such as .gitmodules.
+func (r *Repo) ReadConfig(ctx context.Context, object string) (map[string]string, error) {
+	const maxConfig = 4 << 20
+	out, err := r.Run(ctx, Call{Args: []string{"config", "-z", "--no-includes", "--list", "--blob", object}, Limit: maxConfig})
+	settings := map[string]string{}
+	for _, entry := range out.Fields() {
+		key, value, _ := strings.Cut(entry, "\n")
+		settings[key] = value
+	}
+	return settings, err
 }

@@ -173,6 +173,11 @@ func Check(ctx context.Context) (version string, err error) {
 	return version, nil
 }
 
+func installed(program string) bool {
+	_, err := exec.LookPath(program)
+	return err == nil
+}
+
 // Repo is a bare repository that only Ralph writes. It is safe for concurrent use.
 type Repo struct {
 	dir     string

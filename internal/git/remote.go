@@ -1,9 +1,14 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -11,17 +16,61 @@ import (
 type Remote struct {
 	URL   string
 	Token string
+	// IPs, if set, are the only addresses that git connects to, and it then follows no redirect.
+	IPs []netip.Addr
 }
 
 func (m Remote) env() []string {
-	settings := Config{{"http.lowSpeedLimit", "1"}, {"http.lowSpeedTime", "45"}, {"credential.helper", ""}}
-	if m.Token != "" && strings.HasPrefix(m.URL, "http") {
-		scheme, rest, _ := strings.Cut(m.URL, "://")
-		host, _, _ := strings.Cut(rest, "/")
-		basic := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + m.Token))
-		settings = append(settings, [2]string{"http." + scheme + "://" + host + "/.extraHeader", "Authorization: Basic " + basic})
+	u, err := url.Parse(m.URL)
+	if err != nil {
+		return m.settings("").Env()
+	}
+	settings := m.settings(u.Scheme + "://" + u.Host + "/")
+	if len(m.IPs) > 0 {
+		settings = append(settings, [2]string{"http.followRedirects", "false"})
+		if _, err := netip.ParseAddr(u.Hostname()); err != nil {
+			settings = append(settings, [2]string{"http.curloptResolve", resolveTo(u, m.IPs)})
+		}
 	}
 	return settings.Env()
+}
+
+// settings send the token to the URLs that start with scope.
+func (m Remote) settings(scope string) Config {
+	settings := Config{{"http.lowSpeedLimit", "1"}, {"http.lowSpeedTime", "45"}, {"credential.helper", ""}}
+	if m.Token != "" && strings.HasPrefix(scope, "http") {
+		settings = append(settings, [2]string{"http." + scope + ".extraHeader", "Authorization: Basic " + m.basic()})
+	}
+	return settings
+}
+
+func (m Remote) basic() string {
+	return base64.StdEncoding.EncodeToString([]byte("x-access-token:" + m.Token))
+}
+
+// resolveTo returns the entry that makes curl take a URL's host for those addresses.
+func resolveTo(u *url.URL, ips []netip.Addr) string {
+	listed := make([]string, len(ips))
+	for i, ip := range ips {
+		if listed[i] = ip.Unmap().String(); ip.Unmap().Is6() {
+			listed[i] = "[" + listed[i] + "]"
+		}
+	}
+	return u.Hostname() + ":" + cmp.Or(u.Port(), "443") + ":" + strings.Join(listed, ",")
+}
+
+// RunLFS runs git-lfs with `origin` standing for an LFS endpoint. The token goes to the endpoint alone, and not to the
+// storage that it names, even on the same host.
+func (r *Repo) RunLFS(ctx context.Context, endpoint Remote, args ...string) error {
+	settings := append(endpoint.settings(endpoint.URL), Config{
+		{"remote.origin.url", endpoint.URL}, {"lfs.url", endpoint.URL}, {"lfs.pushurl", endpoint.URL}, {"lfs.transfer.maxretries", "2"},
+	}...)
+	_, err := r.Run(ctx, Call{Args: append([]string{"lfs"}, args...), Env: settings.Env()})
+	// git-lfs reports some failures along with its environment, in a log or else on standard error.
+	if failed, ok := errors.AsType[*Error](err); ok {
+		failed.Stderr = strings.ReplaceAll(failed.Stderr, endpoint.basic(), "[REDACTED]")
+	}
+	return errors.Join(err, os.RemoveAll(filepath.Join(r.dir, "lfs", "logs")))
 }
 
 // Unauthorised reports whether the server refused git's token.
@@ -30,7 +79,7 @@ func Unauthorised(err error) bool {
 	if !errors.As(err, &failed) {
 		return false
 	}
-	for _, sign := range []string{"Authentication failed", "could not read Username", "error: 401", "error: 403", "HTTP 401"} {
+	for _, sign := range []string{"Authentication failed", "could not read Username", "error: 401", "error: 403", "HTTP 401", "Git credentials for"} {
 		if strings.Contains(failed.Stderr, sign) {
 			return true
 		}
@@ -38,8 +87,11 @@ func Unauthorised(err error) bool {
 	return false
 }
 
-// AllTags stands for every tag among the refs that Fetch is given.
-const AllTags = "refs/tags/*"
+// These stand for every tag and every branch among the refs that Fetch is given.
+const (
+	AllTags     = "refs/tags/*"
+	AllBranches = "refs/heads/*"
+)
 
 // Fetch copies the named refs under their own names, and returns where each points; "" if the server has no such ref.
 func (r *Repo) Fetch(ctx context.Context, remote Remote, refs ...string) ([]string, error) {
@@ -48,7 +100,7 @@ func (r *Repo) Fetch(ctx context.Context, remote Remote, refs ...string) ([]stri
 	specs := make([]string, len(refs))
 	for i, ref := range refs {
 		pattern := ref[:len(ref)-1] + "*" + ref[len(ref)-1:]
-		if ref == AllTags {
+		if ref == AllTags || ref == AllBranches {
 			pattern = ref
 		}
 		specs[i] = "+" + pattern + ":" + pattern

@@ -163,6 +163,12 @@ func (t *Tree) Object(name string) (string, error) {
 	return e.id, nil
 }
 
+// IsSubmodule reports whether name is a link to a commit of another repository.
+func (t *Tree) IsSubmodule(name string) bool {
+	e, err := t.find(name)
+	return err == nil && e.mode == ModeSubmodule
+}
+
 // ReadFile implements fs.ReadFileFS for files of up to 16 MiB; Open streams larger ones.
 func (t *Tree) ReadFile(name string) ([]byte, error) {
 	e, err := t.find(name)

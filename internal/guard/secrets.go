@@ -72,14 +72,30 @@ func (c *check) leaksIn(change git.Change) leaks {
 	return found
 }
 
-// scanFile streams a file of any size and encoding, and reports whether it could be opened.
+// scanFile streams a file of any size and encoding, and reports whether it could be opened. Where the file is a Git
+// LFS pointer, it also scans the content that would be uploaded with it.
 func (c *check) scanFile(t *tree, name string, found leaks) bool {
 	info, file := t.stat(name), t.open(name)
 	if file == nil {
 		return false
 	}
+	err := c.scanAll(file, info.Size(), found)
+	if stored, ok := t.fsys.(*git.Tree); ok && err == nil {
+		var size int64
+		if file, size, err = stored.OpenLFS(name); err == nil {
+			err = c.scanAll(file, size, found)
+		}
+	}
+	if err != nil {
+		t.fail(name, err)
+	}
+	return true
+}
+
+// scanAll reads a file to its end, and closes it.
+func (c *check) scanAll(file io.ReadCloser, size int64, found leaks) error {
 	defer file.Close()
-	buffer := make([]byte, min(scanChunk, info.Size()+1)+scanOverlap)
+	buffer := make([]byte, min(scanChunk, size+1)+scanOverlap)
 	for carried := 0; ; carried = copy(buffer, buffer[len(buffer)-scanOverlap:]) {
 		n, err := io.ReadFull(file, buffer[carried:])
 		if err == nil {
@@ -87,10 +103,10 @@ func (c *check) scanFile(t *tree, name string, found leaks) bool {
 			continue
 		}
 		if !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-			t.fail(name, err)
+			return err
 		}
 		c.scan(buffer[:carried+n], nil, found)
-		return true
+		return nil
 	}
 }
 
@@ -151,7 +167,8 @@ func (c *check) withoutLeaks(name string, found leaks) []byte {
 	}
 	// A secret of several lines is in no one line, so it is still there afterwards and the whole change goes.
 	mended, _ := revertHunks(string(before), string(after), holds)
-	if holds(0, mended) {
+	// A file that does not hold the secrets itself is a pointer to them.
+	if holds(0, mended) || !holds(0, string(after)) {
 		return nil
 	}
 	return []byte(mended)

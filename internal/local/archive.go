@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"ralph/internal/checkout"
 	"ralph/internal/git"
 	"ralph/internal/memory"
 	"ralph/internal/prd"
@@ -60,7 +61,7 @@ func (r *Repo) archive(from fs.FS, stories source.Source, progress, branch strin
 	defer root.Close()
 	beside := path.Dir(stories.Path())
 	first := path.Join(beside, prd.ArchiveDir(time.Now(), branch))
-	if obstacle(root, path.Dir(first)) != "" {
+	if checkout.Obstacle(root, path.Dir(first)) != "" {
 		return "", fmt.Errorf("%s is not an ordinary directory; move it out of the way", path.Dir(first))
 	}
 	dir := first

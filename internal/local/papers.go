@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/checkout"
 	"ralph/internal/git"
 	"ralph/internal/source"
 )
@@ -72,7 +73,7 @@ func (r *Run) list() (listing, error) {
 	for _, name := range names {
 		dir := path.Dir(name)
 		if _, known := obstacles[dir]; !known {
-			obstacles[dir] = obstacle(root, dir)
+			obstacles[dir] = checkout.Obstacle(root, dir)
 		}
 		if !r.isPaper(name) || obstacles[dir] != "" {
 			continue
@@ -162,30 +163,8 @@ func (r *Run) write(edits []git.Edit) error {
 	return nil
 }
 
-// makeDirs makes a path of directories. A link or a file in the way is removed, never followed.
-func makeDirs(root *os.Root, name string) error {
-	if in := obstacle(root, name); in != "" {
-		if err := root.Remove(in); err != nil {
-			return err
-		}
-	}
-	return root.MkdirAll(name, 0o755)
-}
-
-// obstacle returns the first step of a path that exists and is no directory, or "".
-func obstacle(root *os.Root, name string) string {
-	at := "."
-	for step := range strings.SplitSeq(name, "/") {
-		at = path.Join(at, step)
-		if info, err := root.Lstat(at); err == nil && !info.IsDir() {
-			return at
-		}
-	}
-	return ""
-}
-
 func writeFile(root *os.Root, edit git.Edit) error {
-	if err := makeDirs(root, path.Dir(edit.Path)); err != nil {
+	if err := checkout.MakeDirs(root, path.Dir(edit.Path)); err != nil {
 		return err
 	}
 	if err := root.RemoveAll(edit.Path); err != nil || edit.Remove {

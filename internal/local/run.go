@@ -55,7 +55,9 @@ type Run struct {
 	author   git.Identity
 	sign     bool
 	stopBeat func()
-	origin   checkout.Origin
+	// origin and submodules are for the checkouts that are apart.
+	origin     checkout.Origin
+	submodules userSubmodules
 	// ignored are the papers that git ignores, which are kept up to date but never committed.
 	ignored []string
 
@@ -96,6 +98,7 @@ func (r *Repo) Start(ctx context.Context, opts Options) (_ *Run, err error) {
 	}
 	if err := run.start(ctx); err != nil {
 		run.Git.Close()
+		run.submodules.close()
 		return nil, err
 	}
 	run.author, run.sign = r.author(ctx)
@@ -120,6 +123,9 @@ func (r *Run) start(ctx context.Context) (err error) {
 		}
 	}
 	if r.origin, err = r.repo.origin(ctx); err != nil {
+		return err
+	}
+	if r.submodules, err = r.repo.openSubmodules(ctx, r.tip); err != nil {
 		return err
 	}
 	if err := r.gatherPapers(ctx, found); err != nil {
@@ -296,6 +302,7 @@ func (r *Run) Close(ctx context.Context) (*record.Record, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer r.Git.Close()
+	defer r.submodules.close()
 	defer r.stopBeat()
 	r.seen, r.due = nil, r.worked
 	if err := r.windUp(context.WithoutCancel(ctx), r.worked); err != nil {

@@ -2,9 +2,8 @@ package local
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"os"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -72,14 +71,14 @@ func (r *Repo) editsInSubmodules(ctx context.Context, commit string) (names []st
 	return names, err
 }
 
-// mendEach returns the Mender that applies mend to each submodule of a commit.
-func (r *Run) mendEach(commit string, mend func(ctx context.Context, s submodule, dir string) (changed bool, err error)) checkout.Mender {
-	return func(ctx context.Context, dir string) (mended []string, err error) {
+// revertSubmodules returns the Mender for the user's own checkout of a commit.
+func (r *Run) revertSubmodules(commit string) checkout.Mender {
+	return func(ctx context.Context, _ string) (mended []string, err error) {
 		all, err := r.repo.submodules(ctx, ".", commit)
 		for _, s := range all {
-			changed, err := mend(ctx, s, dir)
+			changed, err := r.revertSubmodule(ctx, s)
 			if err != nil {
-				return nil, fmt.Errorf("checking out the submodule %s (`git submodule update --init --recursive` may help): %w", s.path, err)
+				return nil, fmt.Errorf("checking out the submodule %s: %w", s.path, err)
 			}
 			if changed {
 				mended = append(mended, s.path)
@@ -90,7 +89,7 @@ func (r *Run) mendEach(commit string, mend func(ctx context.Context, s submodule
 }
 
 // revertSubmodule mends one in the user's own checkout.
-func (r *Run) revertSubmodule(ctx context.Context, s submodule, _ string) (changed bool, err error) {
+func (r *Run) revertSubmodule(ctx context.Context, s submodule) (changed bool, err error) {
 	names, err := r.repo.edits(ctx, s)
 	if err != nil || len(names) == 0 {
 		return false, err
@@ -113,28 +112,65 @@ func (r *Run) revertSubmodule(ctx context.Context, s submodule, _ string) (chang
 	return true, err
 }
 
-// copySubmodule fills or mends one in a checkout that is apart, where git leaves it empty.
-func (r *Run) copySubmodule(ctx context.Context, s submodule, dir string) (changed bool, err error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return false, err
-	}
-	defer root.Close()
-	if err := makeDirs(root, s.path); err != nil {
-		return false, err
-	}
-	to := filepath.Join(dir, s.path)
-	index := filepath.Join(r.journal.Temp, fmt.Sprintf("index-%x", sha256.Sum256([]byte(to))))
-	run := func(args ...string) (git.Output, error) {
-		return git.Run(ctx, git.Call{Args: args, Dir: to, Env: append([]string{
-			"GIT_DIR=" + filepath.Join(r.repo.Root, s.path, ".git"), "GIT_WORK_TREE=" + to, "GIT_INDEX_FILE=" + index,
-		}, r.repo.env...)})
-	}
-	if changed = !modified(index).IsZero(); changed {
-		if out, err := run(listEdits...); err != nil || len(out.Stdout) == 0 {
-			return false, err
+// userSubmodules are the repositories of the user's submodules, from which checkouts that are apart get theirs.
+type userSubmodules struct {
+	// sources are by path from the root.
+	sources map[string]*checkout.Source
+}
+
+// openSubmodules opens those that the user has checked out at a commit.
+func (r *Repo) openSubmodules(ctx context.Context, commit string) (u userSubmodules, err error) {
+	u.sources = map[string]*checkout.Source{}
+	all, err := r.submodules(ctx, ".", commit)
+	for _, s := range all {
+		sub, err := Open(ctx, filepath.Join(r.Root, s.path), r.env)
+		if err != nil {
+			return u, fmt.Errorf("opening the submodule %s: %w", s.path, err)
+		}
+		source := &checkout.Source{Repo: sub.user, Objects: sub.objects, Submodules: u.finder(sub.user, s.path)}
+		u.sources[s.path] = source
+		if source.Origin, err = sub.origin(ctx); err != nil {
+			return u, err
 		}
 	}
-	_, err = run("read-tree", "--reset", "-u", "--no-recurse-submodules", s.commit)
-	return changed, err
+	return u, err
+}
+
+// finder returns the Finder for the repository that is checked out in dir.
+func (u userSubmodules) finder(repo *git.Repo, dir string) checkout.Finder {
+	return func(_ context.Context, tree string) (found []checkout.Submodule, err error) {
+		files := repo.Tree(tree)
+		for _, full := range slices.Sorted(maps.Keys(u.sources)) {
+			name, inside := strings.CutPrefix(full, dir+"/")
+			if !inside && dir != "." || !files.IsSubmodule(name) {
+				continue
+			}
+			commit, err := files.Object(name)
+			if err == nil {
+				_, err = u.sources[full].Repo.TreeOf(commit)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("checking out the submodule %s (`git submodule update --init --recursive` may help): %w", full, err)
+			}
+			found = append(found, checkout.Submodule{Path: name, Commit: commit, Source: u.sources[full]})
+		}
+		return found, nil
+	}
+}
+
+// objects returns the directories that the checkouts' own git reads.
+func (u userSubmodules) objects() (dirs []string) {
+	for _, source := range u.sources {
+		dirs = append(dirs, source.Objects, lfsObjects(source.Objects))
+	}
+	return dirs
+}
+
+// lfsObjects returns where git-lfs looks for the objects of a repository whose own objects are borrowed.
+func lfsObjects(objects string) string { return filepath.Join(filepath.Dir(objects), "lfs", "objects") }
+
+func (u userSubmodules) close() {
+	for _, source := range u.sources {
+		source.Repo.Close()
+	}
 }

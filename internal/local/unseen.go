@@ -64,7 +64,7 @@ func (r *Run) inTheWay(ctx context.Context, snapshot string) (names []string, er
 	}
 	defer root.Close()
 	for _, edit := range edits {
-		name := cmp.Or(obstacle(root, edit.Path), edit.Path)
+		name := cmp.Or(checkout.Obstacle(root, edit.Path), edit.Path)
 		if _, err := root.Lstat(name); err == nil && !r.Owns(edit.Path) && edit.Mode != git.ModeSubmodule {
 			names = append(names, name)
 		}
@@ -80,7 +80,7 @@ func (r *Repo) moveAway(names []string) (dir string, err error) {
 	}
 	defer root.Close()
 	for _, name := range names {
-		if _, err := root.Lstat(name); err != nil || obstacle(root, path.Dir(name)) != "" {
+		if _, err := root.Lstat(name); err != nil || checkout.Obstacle(root, path.Dir(name)) != "" {
 			continue
 		}
 		dir = cmp.Or(dir, r.keptAt())

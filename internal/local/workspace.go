@@ -12,7 +12,7 @@ import (
 // Open returns the user's checkout at commit or, for a run that is apart, a new one.
 func (r *Run) Open(ctx context.Context, commit string) (*checkout.Checkout, error) {
 	if r.opts.Apart {
-		return r.farm(commit, false).Open(ctx, commit)
+		return r.farm(false).Open(ctx, commit)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -75,13 +75,14 @@ func (r *Run) OpenClean(ctx context.Context, commit string) (*checkout.Checkout,
 	if err != nil {
 		return nil, err
 	}
-	return r.farm(commit, true).OpenClean(ctx, commit)
+	return r.farm(true).OpenClean(ctx, commit)
 }
 
-func (r *Run) farm(commit string, clean bool) checkout.Farm {
+func (r *Run) farm(clean bool) checkout.Farm {
 	return checkout.Farm{
-		Repo: r.Git, Objects: r.repo.objects, Dir: r.journal.Temp, Cache: r.repo.State("cache"),
-		Branch: r.journal.Branch, Origin: r.origin, Site: r.opts.Sites.apart(clean), Submodules: r.mendEach(commit, r.copySubmodule),
+		Source: checkout.Source{Repo: r.Git, Objects: r.repo.objects, Origin: r.origin, Submodules: r.submodules.finder(r.Git, ".")},
+		Read:   append(r.submodules.objects(), lfsObjects(r.repo.objects)), Dir: r.journal.Temp, Cache: r.repo.State("cache"),
+		Branch: r.journal.Branch, Site: r.opts.Sites.apart(clean),
 	}
 }
 
@@ -99,7 +100,7 @@ func (r *Run) indexAt(ctx context.Context, commit string) error {
 // userCheckout takes the user's files as a checkout of commit, which Ralph's copy of the index must describe.
 func (r *Run) userCheckout(commit string, opts checkout.Options) (*checkout.Checkout, error) {
 	opts.Repo, opts.Site.Dir, opts.Aside, opts.Ignore = r.Git, r.repo.Root, r.journal.Aside, r.journal.Ignore
-	opts.Submodules = r.mendEach(commit, r.revertSubmodule)
+	opts.Submodules = r.revertSubmodules(commit)
 	co, err := checkout.New(opts)
 	if err != nil {
 		return nil, err

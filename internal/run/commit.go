@@ -33,6 +33,9 @@ func (s *store) Commit(ctx context.Context, rec *record.Record, c git.Commit) (s
 	if err := s.mayPush(ctx, changes); err != nil {
 		return "", err
 	}
+	if err := s.uploadCommit(ctx, c.Tree, changes); err != nil {
+		return "", err
+	}
 	return s.makeCommit(ctx, c, changes)
 }
 
@@ -117,6 +120,10 @@ func (s *store) treeEntries(changes []git.Change) ([]app.TreeEntry, error) {
 			entries = append(entries, app.TreeEntry{Path: c.OldPath, Mode: c.OldMode, Remove: true})
 		}
 		if c.Kind == git.Deleted {
+			continue
+		}
+		if c.NewMode == git.ModeSubmodule {
+			entries = append(entries, app.TreeEntry{Path: c.Path, Mode: c.NewMode, Object: c.NewObject})
 			continue
 		}
 		content, err := s.repo.ReadBlob(c.NewObject, maxSignedFile)

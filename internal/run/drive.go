@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ type drive struct {
 	base     string
 	cfg      config.Config
 	warnings []string
-	origin   checkout.Origin
+	contents contents
 	watcher  *watcher
 	// orphaned is set when the last worker died, perhaps before it had published its last push.
 	orphaned bool
@@ -66,6 +67,7 @@ func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan s
 		return nil
 	}
 	d := &drive{visit: v, draining: draining}
+	defer func() { d.contents.close() }()
 	entered, err := d.enter(ctx)
 	if err != nil {
 		return s.unlessGone(t.Repo, err)
@@ -321,8 +323,9 @@ func (d *drive) observe(e event.Event) {
 func (d *drive) farm(branch string) (checkout.Farm, error) {
 	cache, err := d.Data.Cache(d.target.Repo.ID)
 	return checkout.Farm{
-		Repo: d.store.repo, Objects: filepath.Join(d.store.repo.Dir(), "objects"),
-		Dir: filepath.Join(d.dir, "checkouts"), Cache: cache, Branch: branch, Origin: d.origin,
+		// The branch may still hold a submodule that the base has dropped since they parted.
+		Source: d.contents.source(d.store, d.base, cmp.Or(d.store.rec.State.Branch.Start, d.base)), Read: d.contents.readable(),
+		Dir: filepath.Join(d.dir, "checkouts"), Cache: cache, Branch: branch,
 		Site: d.site,
 	}, err
 }

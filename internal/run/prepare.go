@@ -31,23 +31,16 @@ func (d *drive) readBase(ctx context.Context) (err error) {
 	if d.base, err = d.Data.Seed(ctx, repo, d.target.Repo.ID, branchRef(name), fetched.fetch); err != nil {
 		return fmt.Errorf("fetching %s: %w", name, err)
 	}
-	d.origin = fetched.origin
 	if d.base == "" {
 		return cannotStart(fmt.Sprintf("The repository is empty, or has no branch `%s`. Push a first commit to it.", name), "")
 	}
 	if d.cfg, d.warnings, err = config.Load(repo.Tree(d.base)); err != nil {
 		return cannotStart(fmt.Sprintf("`ralph.json` cannot be used. Correct it on `%s`.", name), err.Error())
 	}
-	if modules, _ := repo.Tree(d.base).ReadFile(".gitmodules"); strings.Contains(string(modules), "[submodule") {
-		return cannotStart("The repository has submodules (`.gitmodules`), which a worker does not check out. Use `ralph run` in a clone.", "")
-	}
-	lfs, err := repo.Grep(ctx, d.base, `^[^#]*[[:space:]]filter=lfs`, ":(glob)**/.gitattributes")
-	if lfs {
-		return cannotStart("The repository uses Git LFS (`filter=lfs`), which a worker does not fetch. Use `ralph run` in a clone.", "")
-	}
-	if err != nil {
+	if d.contents, err = openContents(ctx, d.visit, d.base, fetched.origin); err != nil {
 		return err
 	}
+	d.store.lfs = d.contents.lfs
 	// Stories that add notes at the same place are not in conflict.
 	return repo.MergeByUnion(d.cfg.Memory.PatternsFile)
 }

@@ -19,6 +19,7 @@ import (
 	"ralph/internal/datadir"
 	"ralph/internal/event"
 	"ralph/internal/git"
+	"ralph/internal/git/submodule"
 	"ralph/internal/ledger"
 	"ralph/internal/record"
 	"ralph/internal/redact"
@@ -55,8 +56,9 @@ type Config struct {
 
 // Policy is the operator's choices.
 type Policy struct {
-	RecordPrefix  string
-	AllowedOwners []string
+	RecordPrefix    string
+	AllowedOwners   []string
+	SubmoduleAccess submodule.Access
 	// DailyBudgetUSD is zero for no cap.
 	DailyBudgetUSD float64
 	PollInterval   time.Duration

@@ -31,6 +31,8 @@ type store struct {
 	author git.Identity
 	// branch is nil on a visit that leaves the branch alone.
 	branch *branch
+	// lfs is nil until the base has been read.
+	lfs *lfsStore
 	// founder is set once this store has made the record's first commit.
 	founder atomic.Bool
 
@@ -147,6 +149,9 @@ func (s *store) Save(ctx context.Context, rec *record.Record, tip string) error 
 		}
 		// The branch goes along even when it stays put, which is how a person's push is noticed.
 		updates = append(updates, git.Update{Ref: branchRef(rec.State.Branch.Name), Old: s.branch.tip, New: tip})
+	}
+	if err := s.uploadPatches(ctx, rec); err != nil {
+		return err
 	}
 	tree, err := rec.Write(ctx, s.repo)
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"ralph/internal/agent"
+	"ralph/internal/git/submodule"
 	"ralph/internal/sandbox"
 )
 
@@ -56,6 +57,7 @@ type Worker struct {
 	// CacheLimit is how many bytes caches, mirrors and tools may take.
 	CacheLimit      int64
 	WritesPerMinute int
+	SubmoduleAccess submodule.Access
 	// InstallTools lets the worker install the tools that a repository names.
 	InstallTools bool
 }
@@ -117,6 +119,7 @@ func (e *reader) worker() Worker {
 		Prices:          parse(e, "RALPH_PRICES", agent.ParsePrices),
 		CacheLimit:      min(int64(e.count("RALPH_CACHE_LIMIT_GB", 20, 0)), math.MaxInt64>>30) << 30,
 		WritesPerMinute: e.count("RALPH_GITHUB_WRITES_PER_MINUTE", 80, 1),
+		SubmoduleAccess: parse(e, "RALPH_SUBMODULE_REPOS", submodule.ParseAccess),
 		InstallTools:    e.choice("RALPH_TOOLS", "on", "off") == "on",
 	}
 	// One slot stays free for other repositories.
