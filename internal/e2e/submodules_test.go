@@ -214,3 +214,18 @@ func TestOnlyTheBaseSaysWhereASubmoduleIs(t *testing.T) {
 		t.Errorf("a URL of the branch's was fetched by %q", actors)
 	}
 }
+
+func TestASessionCannotBreakWhatOnlyAFreshCloneReads(t *testing.T) {
+	w, _ := start(t, "", nil)
+	w.implementing(func(s session) string {
+		if s.Nth > 1 {
+			return ""
+		}
+		return "echo broken | tee .gitmodules > .lfsconfig"
+	})
+	r := w.label(stories(1)).done()
+	w.wantText("the second prompt", w.wantSessions("implement", "", 2)[1].Prompt, ".gitmodules: This file says where", ".lfsconfig: This file says where")
+	if left := r.file(".gitmodules") + r.file(".lfsconfig"); left != "" {
+		t.Errorf("the branch has %q", left)
+	}
+}

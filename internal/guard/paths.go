@@ -61,6 +61,8 @@ func (c *check) protection(name string, link bool) string {
 		return "holds the stories or their status and is written only by Ralph"
 	case covers(workflows):
 		return "belongs to the CI workflows and is protected"
+	case folded == ".gitmodules" || folded == ".lfsconfig":
+		return "says where a clone gets its files, which no gate can check, and is protected"
 	case isAgentSetting(folded) || slices.ContainsFunc(agentPaths, covers):
 		return "holds an agent's own settings or hooks and is protected"
 	case slices.ContainsFunc(toolPaths, covers):
