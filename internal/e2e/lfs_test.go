@@ -24,7 +24,7 @@ func lfsProject(t *testing.T) fakehub.Files {
 	return fakehub.Files{
 		"art/.gitattributes": lfsRules, "art/logo.bin": fakehub.LFS("picture 1\n"), "art/kept.bin": fakehub.LFS("picture kept\n"),
 		"not-tracked.txt":   fakehub.LFSPointer("on no server"),
-		"tests/art_test.sh": noTokens + `test -z "$(grep -L ^picture art/*.bin)"; touch art/*.bin; test -z "$(git status --porcelain)"` + "\n",
+		"tests/art_test.sh": leakCheck + `test -z "$(grep -L ^picture art/*.bin)"; touch art/*.bin; test -z "$(git status --porcelain)"` + "\n",
 	}
 }
 
@@ -151,7 +151,7 @@ func TestASubmodulesLFSFilesAreRealContent(t *testing.T) {
 	_, art := w.library("acme/art", false, fakehub.Files{".gitattributes": lfsRules, "logo.bin": fakehub.LFS("picture\n")})
 	w.repo = w.createRepo("acme/app", "", fakehub.Files{
 		".gitmodules": gitmodules("art", "../art"), "art": art,
-		"tests/art_test.sh": noTokens + `grep ^picture art/logo.bin; touch art/logo.bin; test -z "$(git status --porcelain)"` + "\n",
+		"tests/art_test.sh": leakCheck + `grep ^picture art/logo.bin; touch art/logo.bin; test -z "$(git status --porcelain)"` + "\n",
 	})
 	w.label(stories(1)).done()
 	w.wantSessions("implement", "", 1)

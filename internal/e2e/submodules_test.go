@@ -43,8 +43,8 @@ func (w *world) gitActors(name string) (actors []string) {
 	return actors
 }
 
-// noTokens is a script that fails if a token is in the environment, or in a file that the checkout's git reads.
-const noTokens = `basic=eC1hY2Nlc3MtdG9rZW4; plain=ghs_
+// leakCheck is a script that fails if a token is in the environment, or in a file that the checkout's git reads.
+const leakCheck = `basic=eC1hY2Nlc3MtdG9rZW4; plain=ghs_
 if env | grep -q -e "$basic"6 -e "$plain[0-9]"; then exit 1; fi
 if grep -rqs -e "$basic"6 -e "$plain[0-9]" . $(find . -name alternates -exec sed 's|$|/..|' {} +); then exit 1; fi
 `
@@ -61,7 +61,7 @@ func TestSubmodulesOfEveryKindAreCheckedOut(t *testing.T) {
 		".gitmodules": gitmodules("lib", "../lib", "vendor/open", w.hub.URL()+"/world/open", "ssh", "git@127.0.0.1:acme/ssh.git", "gone", "../gone") +
 			gitmodules("unused", "../unused") + "\tupdate = none\n",
 		"lib": lib, "vendor/open": open, "ssh": ssh, "unused": lib,
-		"check.sh": noTokens + `test "$(cat lib/name lib/deep/name vendor/open/name ssh/name lib/output | xargs)" = "lib deep open ssh built"
+		"check.sh": leakCheck + `test "$(cat lib/name lib/deep/name vendor/open/name ssh/name lib/output | xargs)" = "lib deep open ssh built"
 			test "$(git submodule status --recursive lib ssh vendor | grep -c '^ ')" = 4
 			git diff --exit-code --ignore-submodules=untracked; git -C lib/deep log -1`,
 	})

@@ -2,7 +2,7 @@ package git
 
 import (
 	"net/http"
-	"net/http/cgi"
+	"net/http/cgi" //nolint:gosec // only Go before 1.6.3 passed a Proxy header on
 	"net/http/httptest"
 	"net/netip"
 	"path/filepath"

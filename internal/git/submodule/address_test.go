@@ -38,7 +38,7 @@ func TestResolve(t *testing.T) {
 		{raw: "--upload-pack=true"},
 		{raw: "ssh://-oProxyCommand=true/a/b"},
 		{raw: "ftp://lab.test/lib"},
-		{raw: "https://me:hunter2@lab.test/lib?x=1"},
+		{raw: "https://me:hunter2@lab.test/lib?x=1"}, //nolint:gosec // no real password
 		{raw: "https://hub.test/acme"},
 		{raw: "https://hub.test/acme/lib/extra"},
 		{raw: "https://hub.test/acme/a%60b"},
