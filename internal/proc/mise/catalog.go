@@ -18,7 +18,8 @@ type recipe struct {
 	programs, versionArgs []string
 	// normalize turns the tool's own way to write a version into the usual one.
 	normalize func(version string) string
-	// line returns the release line of a runtime's version, or 0 if that line gets no long-term support.
+	// line is for a tool whose newest release line often breaks projects. It returns the line of a version, or 0 if
+	// that gets no long-term support.
 	line func(*semver.Version) uint64
 	// finish is a shell script that completes an installation, whose directory is $1 and whose programs are in $2.
 	finish string
@@ -81,7 +82,7 @@ var catalog = map[string]recipe{
 
 	"npm": {sources: from("npm:npm"), needs: "node"},
 	"pnpm": {
-		sources: from("npm:pnpm"), needs: "node",
+		sources: from("npm:pnpm"), needs: "node", line: everyMajor,
 		// pnpm would download the version in packageManager. The first variable is for pnpm 9 and 10, the second for later ones.
 		env: []string{"npm_config_manage_package_manager_versions=false", "pnpm_config_pm_on_fail=ignore"},
 	},
@@ -96,7 +97,7 @@ var catalog = map[string]recipe{
 	"pre-commit": {sources: from("conda:pre-commit")},
 	"ruff":       {sources: from("conda:ruff")},
 
-	"cmake":  {sources: from("conda:cmake")},
+	"cmake":  {sources: from("conda:cmake"), line: everyMajor},
 	"ninja":  {sources: from("conda:ninja")},
 	"maven":  {sources: from("conda:maven"), needs: "java", programs: []string{"mvn"}},
 	"gradle": {sources: from("conda:gradle"), needs: "java"},
@@ -112,6 +113,8 @@ var catalog = map[string]recipe{
 }
 
 const printOTPVersion = `{ok, V} = file:read_file(filename:join([code:root_dir(), "releases", erlang:system_info(otp_release), "OTP_VERSION"])), io:put_chars(V), halt().`
+
+func everyMajor(v *semver.Version) uint64 { return v.Major() }
 
 func everyMinor(v *semver.Version) uint64 { return v.Major()*1000 + v.Minor() }
 

@@ -23,7 +23,7 @@ import (
 )
 
 // The registry's versions of pnpm, which no machine has. The last does not run.
-var versions = []string{"90.1.0", "90.1.4", "90.2.0", "91.0.0"}
+var versions = []string{"90.1.0", "90.1.4", "90.2.0", "90.3.0"}
 
 // worker has real mise, the sandbox, and an npm registry on loopback.
 type worker struct {
@@ -70,7 +70,7 @@ func (w *worker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		manifests[version], times[version] = m, "2020-01-01T00:00:00.000Z"
 	}
 	_ = json.NewEncoder(out).Encode(map[string]any{
-		"name": "pnpm", "versions": manifests, "time": times, "dist-tags": map[string]string{"latest": "91.0.0"},
+		"name": "pnpm", "versions": manifests, "time": times, "dist-tags": map[string]string{"latest": "90.3.0"},
 	})
 }
 
@@ -80,7 +80,7 @@ func manifest(version string) map[string]any {
 
 func (w *worker) tarball(version string) []byte {
 	script := "#!/bin/sh\necho " + version + "\n"
-	if version == "91.0.0" {
+	if version == "90.3.0" {
 		script += "exit 1\n"
 	}
 	described, err := json.Marshal(manifest(version))

@@ -52,8 +52,8 @@ func TestTheNearestVersionIsUsedAndReported(t *testing.T) {
 
 func TestAVersionThatDoesNotRunIsPassedOver(t *testing.T) {
 	w := newWorker(t)
-	site, missing := provide(t, w, w.checkout(), tool("pnpm", ">=90"))
-	if got := shell(t, site, "pnpm"); got != "90.2.0" || missing != "" {
+	site, missing := provide(t, w, w.checkout(), tool("pnpm", "90.1.0 || 90.3"))
+	if got := shell(t, site, "pnpm"); got != "90.1.0" || missing != "" {
 		t.Errorf("pnpm says %q, and this is missing: %s", got, missing)
 	}
 }
@@ -75,11 +75,11 @@ func TestAFailureIsRememberedForAWhile(t *testing.T) {
 
 func TestAnOldInstallationOutlastsItsRegistry(t *testing.T) {
 	w := newWorker(t)
-	provide(t, w, w.checkout(), tool("npm:pnpm", "90"))
+	provide(t, w, w.checkout(), tool("npm:pnpm", "90.2"))
 	w.age(successLifetime)
 	w.profile.Environ = append(w.profile.Environ, "NPM_CONFIG_REGISTRY="+getenv(w.profile.Environ, "NPM_CONFIG_REGISTRY")+"/gone")
 	asked := w.requests.Load()
-	site, missing := provide(t, w, w.checkout(), tool("npm:pnpm", "90"))
+	site, missing := provide(t, w, w.checkout(), tool("npm:pnpm", "90.2"))
 	if got := shell(t, site, "pnpm"); got != "90.2.0" || missing != "" || w.requests.Load() == asked {
 		t.Errorf("after %d requests pnpm says %q, and this is missing: %s", w.requests.Load()-asked, got, missing)
 	}
@@ -108,7 +108,7 @@ func TestMiseReadsNoConfiguration(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if _, missing := provide(t, w, site, tool("pnpm", "90")); missing != "" {
+	if _, missing := provide(t, w, site, tool("pnpm", "90.2")); missing != "" {
 		t.Error(missing)
 	}
 }

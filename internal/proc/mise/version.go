@@ -79,12 +79,12 @@ type release struct {
 
 // matching returns the releases that w accepts, the best first. The newest of each major version come before the rest,
 // so that a tool which does not run on the repository's runtime is next tried in an older one.
-// For a runtime, which has a line, the lines with long-term support come first, except for the newest that is served.
+// Before all that, if the tool has lines, come those with long-term support, except for the newest that is served.
 func (w want) matching(served []release, line func(*semver.Version) uint64) []release {
 	served = slices.Clone(served)
 	slices.Reverse(served) // sources list the oldest first, which decides between versions that differ in a fourth number
 	slices.SortStableFunc(served, func(a, b release) int { return b.version.Compare(a.version) })
-	var ranked [4][]release
+	var ranked [6][]release
 	var newestLine uint64
 	majors := map[uint64]bool{}
 	for _, r := range served {
@@ -92,12 +92,13 @@ func (w want) matching(served []release, line func(*semver.Version) uint64) []re
 		if line != nil && !w.newest && r.version.Prerelease() == "" {
 			newestLine = cmp.Or(newestLine, line(r.version))
 			if line(r.version) == 0 {
-				rank = 3
+				rank = 4
 			} else if line(r.version) == newestLine {
 				rank = 2
 			}
-		} else if majors[r.version.Major()] {
-			rank = 1
+		}
+		if majors[r.version.Major()] {
+			rank++
 		}
 		if w.accepts(r.version) {
 			majors[r.version.Major()] = true
