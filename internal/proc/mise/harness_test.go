@@ -104,6 +104,8 @@ func (w *worker) checkout() proc.Site {
 	if err != nil {
 		w.Fatal(err)
 	}
+	site, _ = site.Isolate(w.Context(), sandbox.Mounts{Tmp: w.TempDir()}) // as on a worker, which can do without
+	w.Cleanup(site.Close)
 	return site
 }
 

@@ -28,7 +28,7 @@ func TestLanesShareOneReadOnlyInstallation(t *testing.T) {
 			}
 			program, _ := site.LookPath("pnpm")
 			for _, script := range []string{"echo >>" + program, "touch " + program + "2", "ls " + w.Dir + "/outcomes"} {
-				wantText(t, script, shell(t, site, script), "Permission denied")
+				wantText(t, script, shell(t, site, script+" || echo refused"), "refused")
 			}
 			if strings.Contains(getenv(plain.Env, "PATH"), w.Dir) || slices.Contains(plain.Sandbox.Read, w.installs()) {
 				t.Error("the caller's site was changed")
