@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"bytes"
 	"fmt"
 	"go/types"
 	"io/fs"
@@ -95,6 +96,10 @@ func (b build) variables(t *testing.T) (lines []string) {
 		code, err := fs.ReadFile(source, path)
 		for _, m := range variableInCode.FindAllSubmatch(code, -1) {
 			lines = append(lines, string(m[1]))
+			// The demo, for one, would still set a variable that the server had stopped reading.
+			if bytes.Contains(code, []byte("\npackage settings\n")) {
+				lines = append(lines, string(m[1])+" is a setting of the server")
+			}
 		}
 		return err
 	})
