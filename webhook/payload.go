@@ -76,7 +76,10 @@ type comment struct {
 type pull struct {
 	Number int  `json:"number"`
 	User   user `json:"user"`
-	Base   struct {
+	Head   struct {
+		Ref string `json:"ref"`
+	} `json:"head"`
+	Base struct {
 		Repo struct {
 			ID int64 `json:"id"`
 		} `json:"repo"`

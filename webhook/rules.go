@@ -2,6 +2,8 @@ package webhook
 
 import (
 	"cmp"
+	"regexp"
+	"slices"
 	"strings"
 
 	"ralph/internal/trigger"
@@ -23,8 +25,8 @@ var rules = map[string]rule{
 	"pull_request":              pullEvents,
 	"pull_request_review":       reviewEvents,
 	"check_run":                 checkRunEvents,
-	"check_suite":               func(p *payload) []trigger.Event { return p.failed(p.CheckSuite) },
-	"workflow_run":              func(p *payload) []trigger.Event { return p.failed(p.WorkflowRun) },
+	"check_suite":               func(p *payload) []trigger.Event { return p.completed(p.CheckSuite) },
+	"workflow_run":              func(p *payload) []trigger.Event { return p.completed(p.WorkflowRun) },
 	"installation":              installationEvents,
 	"installation_repositories": removalEvents,
 }
@@ -108,6 +110,17 @@ func checkRunEvents(p *payload) []trigger.Event {
 		return nil
 	}
 	return p.failed(run.check)
+}
+
+// runBranch matches what every branch of Ralph's has after its prefix: the issue's number and a dash.
+var runBranch = regexp.MustCompile(`\d-`)
+
+// completed also passes on a success that may be on one of Ralph's branches, since a gate may have been left to CI.
+func (p *payload) completed(c check) []trigger.Event {
+	if p.Action != "completed" || c.Conclusion != "success" {
+		return p.failed(c)
+	}
+	return p.eachPull(trigger.Checked, slices.DeleteFunc(c.Pulls, func(pull pull) bool { return !runBranch.MatchString(pull.Head.Ref) }))
 }
 
 func (p *payload) failed(c check) []trigger.Event {

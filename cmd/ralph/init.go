@@ -6,11 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	ecosystem "ralph/internal/check/project"
 	"ralph/internal/config"
-	"ralph/internal/gate"
 	"ralph/internal/local"
 )
 
@@ -46,18 +47,35 @@ func newInitCommand() *cobra.Command {
 				return err
 			}
 			defer p.close()
-			say, plan := notifier(cmd.OutOrStdout()), gate.Detect(os.DirFS(p.root))
-			for _, g := range plan.Gates {
-				say("Found the gate " + g.Name + ": " + g.Cmd)
+			plan, err := p.plan(cmd.Context())
+			if err != nil {
+				return err
 			}
-			if len(plan.Gates) == 0 {
-				say("Found no gates. Name the commands that build and test the project under `quality_gates` in ralph.json.")
-			}
+			say := notifier(cmd.OutOrStdout())
 			return errors.Join(
-				p.create(config.FileName, config.Starter(plan.Gates, plan.Setup, nil), say),
+				p.create(config.FileName, starter(plan, say), say),
 				p.create(local.IssueForm, []byte(issueForm), say))
 		},
 	}
+}
+
+const noGatesFound = "Found no gates. Name the commands that build and test the project under `quality_gates` in ralph.json."
+
+// starter returns a ralph.json with the gates that can run outside CI, their setup, and the tools that have a version.
+func starter(plan ecosystem.Plan, say func(string)) []byte {
+	var gates []config.Gate
+	for _, g := range plan.Gates {
+		if g.Unusable != "" {
+			say("Left the gate " + g.Name + " to CI, because " + g.Unusable + ".")
+			continue
+		}
+		say("Found the gate " + g.Name + ": " + g.Cmd)
+		gates = append(gates, g.Gate)
+	}
+	if len(gates) == 0 {
+		say(noGatesFound)
+	}
+	return config.Starter(gates, plan.SetupScripts(), slices.DeleteFunc(plan.Versions(), func(t config.Tool) bool { return t.Version == "" }))
 }
 
 // create writes a file, unless there is one.

@@ -25,7 +25,7 @@ import (
 func localCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newRunCommand(), newValidateCommand(), newStatusCommand(), newAcceptCommand(), newReportCommand(),
-		newArchiveCommand(), newInitCommand(), newSchemaCommand(),
+		newArchiveCommand(), newInitCommand(), newGatesCommand(), newSchemaCommand(),
 	}
 }
 

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"text/tabwriter"
 
 	"ralph/internal/config"
-	"ralph/internal/gate"
 	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
@@ -51,11 +49,17 @@ func (r *runner) dryRun(ctx context.Context) error {
 			row("Reviewer", r.describeAgent(reviewer))
 		}
 	}
-	plan := gate.Resolve(r.cfg, gate.Plan{}, os.DirFS(r.root))
-	for _, command := range plan.Setup {
+	plan, err := r.plan(ctx)
+	if err != nil {
+		return err
+	}
+	for _, command := range plan.SetupScripts() {
 		row("Setup", command)
 	}
 	for _, g := range plan.Gates {
+		if g.Unusable != "" {
+			g.Cmd += " (left to CI)"
+		}
 		row("Gate", g.Name+": "+g.Cmd)
 	}
 	if len(plan.Gates) == 0 {

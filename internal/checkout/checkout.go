@@ -28,6 +28,8 @@ __pycache__/
 .mypy_cache/
 .ruff_cache/
 .tox/
+.nox/
+.ralph-build/
 .gradle/
 /target/
 /vendor/bundle/

@@ -215,7 +215,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again, _, err := Parse(Starter(cfg.Gates, cfg.Setup))
+		again, _, err := Parse(Starter(cfg.Gates, cfg.Setup, cfg.Tools))
 		if len(data) < MaxSize/100 && (err != nil || len(again.Gates) != len(cfg.Gates)) {
 			t.Errorf("accepted gates %+v do not read back: %v", cfg.Gates, err)
 		}

@@ -41,13 +41,15 @@ type Step string
 const (
 	Setup    Step = "setup"
 	Baseline Step = "baseline"
-	Plan     Step = "plan"
-	Session  Step = "session"
-	Gates    Step = "gates"
-	Proof    Step = "proof"
-	Review   Step = "review"
-	Final    Step = "final"
-	Probe    Step = "probe"
+	// CleanBaseline repeats the baseline outside a person's own checkout.
+	CleanBaseline Step = "clean_baseline"
+	Plan          Step = "plan"
+	Session       Step = "session"
+	Gates         Step = "gates"
+	Proof         Step = "proof"
+	Review        Step = "review"
+	Final         Step = "final"
+	Probe         Step = "probe"
 )
 
 // Event is one thing that happened. Its text is already redacted.

@@ -8,15 +8,16 @@ import (
 )
 
 var stepNames = map[Step]string{
-	Setup:    "installing dependencies",
-	Baseline: "running the gates before any change",
-	Plan:     "planning",
-	Session:  "session",
-	Gates:    "running the gates",
-	Proof:    "running the tests without the change",
-	Review:   "review",
-	Final:    "running the gates on a clean checkout",
-	Probe:    "looking for changed lines that no test notices",
+	Setup:         "installing dependencies",
+	Baseline:      "running the gates before any change",
+	CleanBaseline: "running the same gates on a clean checkout",
+	Plan:          "planning",
+	Session:       "session",
+	Gates:         "running the gates",
+	Proof:         "running the tests without the change",
+	Review:        "review",
+	Final:         "running the gates on a clean checkout",
+	Probe:         "looking for changed lines that no test notices",
 }
 
 // String describes the step.

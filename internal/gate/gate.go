@@ -1,4 +1,4 @@
-// Package gate finds and runs a repository's quality gates, and the setup and services that they need.
+// Package gate runs a repository's quality gates, and the setup and services that they need.
 package gate
 
 import (
@@ -44,27 +44,6 @@ func Run(ctx context.Context, site proc.Site, g config.Gate) (record.Gate, error
 		result.Output = output
 	}
 	return result, nil
-}
-
-// RunAll runs every gate in order, and a blocking one that fails once more. each, which may be nil,
-// gets each gate's final result. With an error, the results so far are returned.
-func RunAll(ctx context.Context, site proc.Site, gates []config.Gate, each func(record.Gate)) ([]record.Gate, error) {
-	var results []record.Gate
-	for _, g := range gates {
-		result, err := Run(ctx, site, g)
-		if err == nil && blocks(result) {
-			result, err = Run(ctx, site, g)
-			result.Flaky = result.Passed
-		}
-		if err != nil {
-			return results, err
-		}
-		results = append(results, result)
-		if each != nil {
-			each(result)
-		}
-	}
-	return results, nil
 }
 
 // Green reports whether every blocking gate passed.

@@ -53,35 +53,6 @@ func run(t *testing.T, site proc.Site, g config.Gate) record.Gate {
 	return result
 }
 
-func TestRunAllRunsAFailedBlockingGateTwice(t *testing.T) {
-	site := newSite(t, nil)
-	var seen []string
-	results, err := RunAll(t.Context(), site, []config.Gate{
-		config.NewGate("red", "echo red >>log; echo broken >&2; exit 3"),
-		config.NewGate("flaky", "echo flaky >>log; test -e once || { touch once; false; }"),
-		{Name: "advice", Cmd: "echo advice >>log; false"},
-		config.NewGate("green", "echo green | tee -a log"),
-	}, func(g record.Gate) { seen = append(seen, g.Name) })
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := strings.Join(strings.Fields(read(t, site, "log")), " "); got != "red red flaky flaky advice green" {
-		t.Errorf("ran %s", got)
-	}
-	if got := strings.Join(seen, " "); got != "red flaky advice green" {
-		t.Errorf("reported %s", got)
-	}
-	if results[0].Flaky || !results[1].Flaky || !results[1].Passed || results[2].Passed || results[3].Output != "" {
-		t.Errorf("results: %+v", results)
-	}
-	if Green(results) || !Green(results[1:]) {
-		t.Error("only the blocking failure should count")
-	}
-	if got, want := Failures(results), "Gate red failed with exit code 3.\n$ "+results[0].Cmd+"\nbroken"; got != want {
-		t.Errorf("Failures = %q, want %q", got, want)
-	}
-}
-
 func TestRunHonoursTheGatesSettings(t *testing.T) {
 	site := newSite(t, files{"web/marker": ""})
 	if g := run(t, site, config.Gate{Cmd: `test -e marker && test "$A" = 'b c'`, WorkingDir: "web", Env: map[string]string{"A": "b c"}}); !g.Passed {
@@ -99,7 +70,7 @@ func TestRunHonoursTheGatesSettings(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := RunAll(ctx, site, []config.Gate{config.NewGate("test", "sleep 60")}, nil); !errors.Is(err, context.Canceled) {
+	if _, err := Run(ctx, site, config.NewGate("test", "sleep 60")); !errors.Is(err, context.Canceled) {
 		t.Errorf("after cancelling: %v", err)
 	}
 }
@@ -138,6 +109,7 @@ func TestMissing(t *testing.T) {
 		"A=1 B='x y' absent":                    true,
 		"export A=1; ls && absent | cat":        true,
 		"(env A=1 absent) >log":                 true,
+		`test -z "$(absent -l .)"`:              true,
 		"/absent/tool":                          true,
 		"cd web && A=1 ls":                      false,
 		"[ -e x ] && : && exit 0":               false,
@@ -156,14 +128,13 @@ func TestMissing(t *testing.T) {
 		"linter install absent && absent":       false,
 		"absent 'unclosed":                      false,
 	} {
-		got := Missing(site, []config.Gate{config.NewGate("check", cmd)})
-		if want != (len(got) == 1) || want && (!strings.Contains(got[0], "absent") || !strings.Contains(got[0], "Gate check")) {
-			t.Errorf("%s: %q", cmd, got)
+		if got := Missing(site, config.NewGate("check", cmd)); want != strings.Contains(got.Reason, "absent") || !want && got.Reason != "" {
+			t.Errorf("%s: %+v", cmd, got)
 		}
 	}
 	before := newSite(t, files{"package.json": "{}"})
 	before.Env = []string{"PATH=" + t.TempDir()}
-	if got := Missing(before, []config.Gate{{Cmd: "linter ."}, {Cmd: "npm test"}}); len(got) != 1 || !strings.Contains(got[0], "npm") {
+	if got := Missing(before, config.Gate{Cmd: "linter ."}).Program + Missing(before, config.Gate{Cmd: "npm test"}).Program; got != "npm" {
 		t.Errorf("before setup: %q", got)
 	}
 }

@@ -1,13 +1,13 @@
 package gate
 
 import (
-	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"ralph/internal/check/project"
 	"ralph/internal/config"
 	"ralph/internal/proc"
 )
@@ -21,32 +21,18 @@ var (
 		pnpm poetry python3 ruby swift uv yarn`)
 )
 
-// Missing returns one sentence for each gate that is sure to call a program which is not installed.
-// When in doubt it says nothing: the gate itself will tell.
-func Missing(site proc.Site, gates []config.Gate) []string {
-	var sentences []string
-	for _, g := range gates {
-		file, err := syntax.NewParser().Parse(strings.NewReader(g.Cmd), "")
-		if _, ownPath := g.Env["PATH"]; err != nil || ownPath {
-			continue
-		}
-		s := search{site: withTools(site, g.WorkingDir), unsure: awaitsInstall(site, g.WorkingDir)}
-		syntax.Walk(file, s.visit)
-		if s.missing != "" {
-			sentences = append(sentences, fmt.Sprintf(
-				"Gate %s runs %q, which is not installed or not on PATH; install it, or change quality_gates in %s.",
-				g.Name, s.missing, config.FileName))
-		}
+// Missing returns the obstacle of a gate that is sure to call a program which is not installed.
+// When in doubt it finds none: the gate itself will tell.
+func Missing(site proc.Site, g config.Gate) Obstacle {
+	file, err := syntax.NewParser().Parse(strings.NewReader(g.Cmd), "")
+	if _, ownPath := g.Env["PATH"]; err != nil || ownPath {
+		return Obstacle{}
 	}
-	return sentences
-}
-
-// awaitsInstall reports whether setup has yet to bring the project's own tools.
-func awaitsInstall(site proc.Site, dir string) bool {
-	return slices.ContainsFunc(projects(site, dir), func(project string) bool {
-		return exists(project, "package.json") && !exists(project, "node_modules") ||
-			exists(project, "pyproject.toml") && !exists(project, ".venv")
-	})
+	s := search{site: withTools(site, g.WorkingDir), unsure: slices.ContainsFunc(projects(site, g.WorkingDir), project.AwaitsInstall)}
+	if syntax.Walk(file, s.visit); s.missing == "" {
+		return Obstacle{}
+	}
+	return missingProgram(s.missing)
 }
 
 // search walks the commands of a script that always run, in order, until one is missing or it cannot know.
@@ -91,6 +77,16 @@ func (s *search) call(call *syntax.CallExpr) {
 	words := make([]string, len(call.Args))
 	for i, word := range call.Args {
 		words[i] = word.Lit()
+		// A program that is missing from `test -z "$(linter)"` would make the gate pass.
+		syntax.Walk(word, func(node syntax.Node) bool {
+			if inner, ok := node.(*syntax.CmdSubst); ok && len(inner.Stmts) > 0 {
+				syntax.Walk(inner.Stmts[0], s.visit)
+			}
+			return !s.done
+		})
+	}
+	if s.done {
+		return
 	}
 	for len(words) > 1 && (words[0] == "exec" || words[0] == "env" || strings.Contains(words[0], "=") && !strings.HasPrefix(words[0], "PATH=")) {
 		words = words[1:]

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"ralph/internal/check/project"
 	"ralph/internal/proc"
 	"ralph/internal/record"
 	"ralph/internal/testenv"
@@ -15,14 +16,15 @@ import (
 func found(t *testing.T, site proc.Site, content files) record.Gate {
 	t.Helper()
 	write(t, site, content)
-	plan := Detect(os.DirFS(site.Dir))
-	if err := Setup(t.Context(), site, plan.Setup); err != nil {
+	plan := project.Detect(os.DirFS(site.Dir))
+	if err := Setup(t.Context(), site, plan.SetupScripts()); err != nil {
 		t.Fatalf("%#v", err)
 	}
-	if missing := Missing(site, plan.Gates); len(missing) > 0 {
+	test := plan.Gates[len(plan.Gates)-1].Gate
+	if missing := Missing(site, test); missing.Reason != "" {
 		t.Fatal(missing)
 	}
-	return run(t, site, plan.Gates[len(plan.Gates)-1])
+	return run(t, site, test)
 }
 
 func expectDiagnosis(t *testing.T, g record.Gate, want string) {

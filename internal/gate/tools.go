@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/check/filetree"
+	"ralph/internal/check/project"
 	"ralph/internal/proc"
 )
 
 // withTools returns the site with the project's own tools on its PATH, for a command that runs in dir.
-// A Python project's .venv goes first, as activating it would put it. node_modules/.bin goes last, so
-// that nothing in that ignored directory can stand in for an installed program.
 func withTools(site proc.Site, dir string) proc.Site {
 	var search string
 	for _, variable := range site.Env {
@@ -23,13 +23,9 @@ func withTools(site proc.Site, dir string) proc.Site {
 		return site
 	}
 	var first, last []string
-	for _, project := range projects(site, dir) {
-		if exists(project, "pyproject.toml") && exists(project, ".venv", "pyvenv.cfg") {
-			first = append(first, filepath.Join(project, ".venv", "bin"))
-		}
-		if exists(project, "node_modules", ".bin") {
-			last = append(last, filepath.Join(project, "node_modules", ".bin"))
-		}
+	for _, at := range projects(site, dir) {
+		ahead, behind := project.ProgramDirs(at)
+		first, last = append(first, ahead...), append(last, behind...)
 	}
 	if len(first)+len(last) > 0 {
 		search = strings.Join(slices.Concat(first, []string{search}, last), string(filepath.ListSeparator))
@@ -40,7 +36,11 @@ func withTools(site proc.Site, dir string) proc.Site {
 
 // projects returns the directories whose dependencies a command in dir can use, nearest first.
 func projects(site proc.Site, dir string) []string {
-	return slices.Compact([]string{filepath.Join(site.Dir, dir), filepath.Clean(site.Dir)})
+	var dirs []string
+	for _, at := range slices.Concat([]string{dir}, filetree.Ancestors(dir), []string{"."}) {
+		dirs = append(dirs, filepath.Join(site.Dir, at))
+	}
+	return slices.Compact(dirs)
 }
 
 func exists(elements ...string) bool {

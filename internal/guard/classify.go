@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/check/filetree"
+	"ralph/internal/check/project"
 	"ralph/internal/config"
 )
 
@@ -25,36 +27,18 @@ const (
 	Other
 )
 
-func set(words string) map[string]bool {
-	members := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		members[word] = true
-	}
-	return members
-}
+var set = filetree.Set
 
 var (
-	fixtureDirs = set("testdata test-data test_data fixtures __fixtures__ __snapshots__")
-	testDirs    = set("test tests __tests__ __test__ __mocks__ e2e cypress testutil testutils test-utils test_utils")
-	vendorDirs  = set("node_modules vendor .venv venv __pycache__")
-	outputDirs  = set("dist generated __generated__ .next")
+	testDirs   = set("test tests __tests__ __test__ __mocks__ e2e cypress testutil testutils test-utils test_utils")
+	vendorDirs = set("node_modules vendor .venv venv __pycache__")
+	outputDirs = set("dist generated __generated__ .next")
 
 	sourceTypes = set(`.go .js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte .astro .py .rs .java .kt .scala .groovy .rb
 		.erb .php .c .h .cc .cpp .cxx .hpp .cs .fs .swift .m .mm .sh .bash .zsh .lua .pl .pm .ex .exs .erl .hs .ml .clj
 		.dart .zig .nim .jl .r .sql .sol`)
 	docTypes = set(".md .mdx .mdc .markdown .rst .adoc")
-	locks    = set(`go.sum go.work.sum package-lock.json npm-shrinkwrap.json pnpm-lock.yaml bun.lockb gradle.lockfile
-		packages.lock.json package.resolved`)
 
-	manifestName = regexp.MustCompile(`^(go\.(mod|work)|package\.json|pnpm-workspace\.yaml|cargo\.toml|pyproject\.toml|` +
-		`setup\.py|pipfile|gemfile|.*\.gemspec|pom\.xml|(build|settings)\.gradle(\.kts)?|composer\.json)$`)
-	requirementsPath = regexp.MustCompile(`(^|/)(([^/]*[-_.])?requirements[^/]*|requirements/[^/]+)\.(txt|in)$`)
-	testConfigName   = regexp.MustCompile(`^(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|noxfile\.py|\.coveragerc|` +
-		`\.flake8|\.?pylintrc|\.?mypy\.ini|\.?ruff\.toml|pyrightconfig\.json|[tj]sconfig(\..+)?\.json|biome\.jsonc?|` +
-		`(vitest|jest|playwright|cypress|karma|ava|eslint|prettier|stylelint|wdio)(\.[\w-]+)?\.(config|conf|setup|workspace)\..+|` +
-		`vite\.config\..+|setuptests\.[jt]sx?|bunfig\.toml|\.(eslint|prettier|stylelint|oxlint|mocha|nyc|c8|shellcheck)(rc|ignore)(\..+)?|` +
-		`\.golangci\.\w+|staticcheck\.conf|\.?(clippy|rustfmt)\.toml|nextest\.toml|\.rspec|\.rubocop.*\.yml|` +
-		`(spec|rails)_helper\.rb|phpunit\.xml(\.dist)?|checkstyle\.xml|junit-platform\.properties|\.pre-commit-config\.yaml)$`)
 	testName = regexp.MustCompile(`([._](test|spec|tests)|\.(cy|e2e|e2e-spec))\.\w+$|^test_|^tests?\.\w+$`)
 	// Letter case is all that tells CartTest.java from Contest.java.
 	camelTestName = regexp.MustCompile(`[a-z0-9](Tests?|Spec)\.(java|kt|scala|groovy|cs|swift|php)$`)
@@ -65,22 +49,22 @@ var (
 
 // Classify says what a file is for.
 func Classify(cfg config.Guards, name string) Class {
-	folded := fold(name)
+	folded := filetree.Fold(name)
 	base, ext := path.Base(folded), path.Ext(folded)
 	switch {
-	case inDir(folded, vendorDirs):
+	case filetree.Under(folded, vendorDirs):
 		return Generated
-	case inDir(folded, fixtureDirs):
+	case filetree.Under(folded, filetree.FixtureDirs):
 		return Test
-	case locks[base] || ext == ".lock":
+	case project.IsLock(name):
 		return Lock
-	case manifestName.MatchString(base) || requirementsPath.MatchString(folded):
+	case project.IsManifest(name):
 		return Manifest
-	case testConfigName.MatchString(base):
+	case project.IsTestConfig(name):
 		return TestConfig
 	case isTestPath(name, folded) || matchesAny(cfg.TestPatterns, folded):
 		return Test
-	case inDir(folded, outputDirs) || generatedName.MatchString(base):
+	case filetree.Under(folded, outputDirs) || generatedName.MatchString(base):
 		return Generated
 	case sourceTypes[ext]:
 		return Source
@@ -93,7 +77,7 @@ func Classify(cfg config.Guards, name string) Class {
 func isTestPath(name, folded string) bool {
 	ext := path.Ext(folded)
 	switch {
-	case inDir(folded, testDirs) || ext == ".snap" || ext == ".golden":
+	case filetree.Under(folded, testDirs) || ext == ".snap" || ext == ".golden":
 		return true
 	case ext == ".go":
 		return strings.HasSuffix(folded, "_test.go")
@@ -105,13 +89,9 @@ func isTestPath(name, folded string) bool {
 	return testName.MatchString(path.Base(folded)) || camelTestName.MatchString(name) || strings.Contains("/"+folded, "/spec/")
 }
 
-func inDir(name string, dirs map[string]bool) bool {
-	return slices.ContainsFunc(strings.Split(path.Dir(name), "/"), func(dir string) bool { return dirs[dir] })
-}
-
 // HasTests reports whether a tree holds any test. It stops at the first.
 func HasTests(cfg config.Guards, fsys fs.FS) bool {
-	t := newTree(fsys)
+	t := filetree.New(fsys)
 	var search func(dir string) bool
 	search = func(dir string) bool {
 		entries, _ := fs.ReadDir(fsys, dir)

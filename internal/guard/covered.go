@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/check/filetree"
 	"ralph/internal/git"
 )
 
@@ -28,9 +29,9 @@ type shrunk struct {
 	kept map[string]bool
 }
 
-func definitions(t *tree, name string) map[string]bool {
+func definitions(t *filetree.Tree, name string) map[string]bool {
 	lang, found := languageOf(name), map[string]bool{}
-	blanked := lang.lexer.blank(t.text(name))
+	blanked := lang.lexer.blank(t.Text(name))
 	for _, match := range findAll(lang.definitions, blanked) {
 		from, to := captured(match)
 		found[blanked[from:to]] = true
@@ -136,7 +137,7 @@ func (s *shrunk) exercisedBy(words map[string]bool) bool {
 func (r *removedCode) remains(dir string, test *suite) bool {
 	if r.stems[dir] == nil {
 		r.stems[dir] = map[string]bool{}
-		for _, entry := range r.check.after.list(dir) {
+		for _, entry := range r.check.after.List(dir) {
 			if Classify(r.check.Config, path.Join(dir, entry)) == Source {
 				r.stems[dir][stem(entry)] = true
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/check/filetree"
 	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/record"
@@ -70,7 +71,7 @@ type offence struct {
 // check is the state of one call to Check.
 type check struct {
 	Rules
-	before, after *tree
+	before, after *filetree.Tree
 	changes       []git.Change
 	// touched finds a change by either of its paths; paths are its keys in order.
 	touched  map[string]git.Change
@@ -87,7 +88,7 @@ func (r Rules) Check(before, after fs.FS, changes []git.Change) (Report, error) 
 	if err != nil {
 		return Report{}, err
 	}
-	c := &check{Rules: r, before: newTree(before), after: newTree(after), touched: map[string]git.Change{}}
+	c := &check{Rules: r, before: filetree.New(before), after: filetree.New(after), touched: map[string]git.Change{}}
 	for _, change := range changes {
 		if change.OldPath == "" {
 			change.OldPath = change.Path
@@ -103,9 +104,9 @@ func (r Rules) Check(before, after fs.FS, changes []git.Change) (Report, error) 
 	c.guardTests(skips)
 	c.guardSecrets()
 	c.noteConfiguration()
-	for _, t := range []*tree{c.before, c.after} {
-		if t.err != nil {
-			return Report{}, fmt.Errorf("checking the change: %w", t.err)
+	for _, t := range []*filetree.Tree{c.before, c.after} {
+		if t.Err() != nil {
+			return Report{}, fmt.Errorf("checking the change: %w", t.Err())
 		}
 	}
 	return c.report(), nil
@@ -174,19 +175,12 @@ func (c *check) revert(change git.Change) []git.Edit {
 		return edits
 	}
 	// A file cannot come back while another stands where its directory was, or a directory in its own place.
-	for _, path := range append(ancestors(change.OldPath), c.beneath(change.OldPath)...) {
+	for _, path := range append(filetree.Ancestors(change.OldPath), filetree.Beneath(c.paths, change.OldPath)...) {
 		if other, ok := c.touched[path]; ok && other.Kind != git.Deleted && other.Path == path {
 			edits = append(edits, git.Edit{Path: path, Remove: true})
 		}
 	}
 	return append(edits, git.Edit{Path: change.OldPath, Object: change.OldObject, Mode: change.OldMode})
-}
-
-// beneath returns the changed paths inside a directory.
-func (c *check) beneath(dir string) []string {
-	from, _ := slices.BinarySearch(c.paths, dir+"/")
-	to, _ := slices.BinarySearch(c.paths, dir+string('/'+1))
-	return c.paths[from:to]
 }
 
 // names lists a few names for a sentence.

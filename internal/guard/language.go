@@ -7,6 +7,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"ralph/internal/check/filetree"
 )
 
 // language is how one family of test frameworks names, declares and skips tests. Its patterns run on source
@@ -144,8 +146,8 @@ var asideDirs = set("disabled skipped quarantine")
 
 // setAside reports whether a test at that path would not be run, whatever its name.
 func setAside(name string) bool {
-	folded := fold(name)
-	if inDir(folded, fixtureDirs) || inDir(folded, vendorDirs) || inDir(folded, asideDirs) || strings.Contains("/"+name, "/.") {
+	folded := filetree.Fold(name)
+	if filetree.Under(folded, filetree.FixtureDirs) || filetree.Under(folded, vendorDirs) || filetree.Under(folded, asideDirs) || strings.Contains("/"+name, "/.") {
 		return true
 	}
 	if path.Ext(name) != ".go" {

@@ -4,12 +4,10 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
 
+	"ralph/internal/check/filetree"
 	"ralph/internal/config"
 	"ralph/internal/git"
 )
@@ -36,7 +34,7 @@ func (c *check) guardPaths() {
 		change := c.touched[name]
 		what := c.protection(name, change.OldMode == git.ModeSymlink || change.NewMode == git.ModeSymlink)
 		for _, a := range aliases {
-			if rest, ok := within(fold(name), a.target); ok && what == "" {
+			if rest, ok := filetree.Within(filetree.Fold(name), a.target); ok && what == "" {
 				what = c.protection(path.Join(a.name, rest), false)
 			}
 		}
@@ -48,16 +46,16 @@ func (c *check) guardPaths() {
 
 // protection says why a path is protected, or nothing. A link also stands for the directory that it could lead to.
 func (c *check) protection(name string, link bool) string {
-	folded := fold(name)
+	folded := filetree.Fold(name)
 	covers := func(protected string) bool {
-		_, inside := within(folded, protected)
-		_, above := within(protected, folded)
+		_, inside := filetree.Within(folded, protected)
+		_, above := filetree.Within(protected, folded)
 		return inside || link && above
 	}
 	switch {
 	case covers(config.FileName):
 		return "is Ralph's configuration and is protected"
-	case c.Owned != nil && (c.Owned(name) || c.Owned(folded) || c.Owned(c.before.respell(name))):
+	case c.Owned != nil && (c.Owned(name) || c.Owned(folded) || c.Owned(c.before.Respell(name))):
 		return "holds the stories or their status and is written only by Ralph"
 	case covers(workflows):
 		return "belongs to the CI workflows and is protected"
@@ -79,7 +77,7 @@ type alias struct{ name, target string }
 func (c *check) aliases() []alias {
 	protected := slices.Concat([]string{config.FileName, workflows}, agentDirs, agentFiles, agentPaths)
 	for _, dir := range agentDirs {
-		for _, entry := range c.before.list(dir) {
+		for _, entry := range c.before.List(dir) {
 			protected = append(protected, dir+"/"+entry)
 		}
 	}
@@ -88,12 +86,12 @@ func (c *check) aliases() []alias {
 	}
 	var found []alias
 	for _, name := range protected {
-		target, links := c.before.resolve(name)
+		target, links := c.before.Resolve(name)
 		if len(links) == 0 {
 			continue
 		}
 		for _, step := range append(links[1:], target) {
-			found = append(found, alias{name, fold(step)})
+			found = append(found, alias{name, filetree.Fold(step)})
 		}
 	}
 	return found
@@ -105,7 +103,7 @@ func isAgentSetting(folded string) bool {
 	for i, part := range parts {
 		rest := parts[i+1:]
 		switch {
-		case fixtureDirs[part]:
+		case filetree.FixtureDirs[part]:
 			return false
 		case !slices.Contains(agentDirs, part):
 			continue
@@ -124,34 +122,6 @@ func isAgentSetting(folded string) bool {
 	return slices.Contains(agentFiles, path.Base(folded))
 }
 
-// within returns what follows dir in a path that is dir or lies inside it.
-func within(name, dir string) (rest string, ok bool) {
-	if name == dir {
-		return "", true
-	}
-	return strings.CutPrefix(name, dir+"/")
-}
-
-// fold gives one spelling to the names that macOS or Windows take for the same file.
-func fold(name string) string {
-	if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
-		visible := strings.Map(func(r rune) rune {
-			if unicode.Is(unicode.Cf, r) {
-				return -1
-			}
-			return r
-		}, name)
-		name = cases.Fold().String(norm.NFC.String(visible))
-	}
-	parts := strings.Split(strings.ReplaceAll(strings.ToLower(name), `\`, "/"), "/")
-	for i, part := range parts {
-		if trimmed := strings.TrimRight(part, ". "); trimmed != "" {
-			parts[i] = trimmed
-		}
-	}
-	return strings.Join(parts, "/")
-}
-
 // tidy turns a path as people write it into one relative to the root.
 func tidy(pattern string) string {
 	return strings.TrimPrefix(path.Clean(strings.TrimSpace(pattern)), "/")
@@ -160,7 +130,7 @@ func tidy(pattern string) string {
 // matches reports whether a pattern names a path or a directory above it. A name such as app/[id]/page.tsx is
 // taken literally first.
 func matches(pattern, name string) bool {
-	if _, ok := within(name, pattern); ok {
+	if _, ok := filetree.Within(name, pattern); ok {
 		return true
 	}
 	if ok, _ := doublestar.Match(pattern, name); ok {
@@ -181,7 +151,7 @@ func opens(allowed []string, name string) bool {
 func matchesAny(patterns []string, folded string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		anywhere := !strings.Contains(pattern, "/") && strings.Contains(pattern, "*")
-		pattern = fold(tidy(pattern))
+		pattern = filetree.Fold(tidy(pattern))
 		if anywhere {
 			pattern = "**/" + pattern
 		}

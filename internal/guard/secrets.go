@@ -10,6 +10,7 @@ import (
 	"sort"
 	"strings"
 
+	"ralph/internal/check/filetree"
 	"ralph/internal/git"
 	"ralph/internal/redact"
 )
@@ -54,8 +55,8 @@ func (c *check) leaksIn(change git.Change) leaks {
 	if change.Kind != git.Modified {
 		// Only the part of the path that is new can leak anything.
 		name := change.Path
-		for _, dir := range ancestors(name) {
-			if c.before.stat(dir) != nil {
+		for _, dir := range filetree.Ancestors(name) {
+			if c.before.Stat(dir) != nil {
 				name = name[len(dir):]
 				break
 			}
@@ -74,20 +75,20 @@ func (c *check) leaksIn(change git.Change) leaks {
 
 // scanFile streams a file of any size and encoding, and reports whether it could be opened. Where the file is a Git
 // LFS pointer, it also scans the content that would be uploaded with it.
-func (c *check) scanFile(t *tree, name string, found leaks) bool {
-	info, file := t.stat(name), t.open(name)
+func (c *check) scanFile(t *filetree.Tree, name string, found leaks) bool {
+	info, file := t.Stat(name), t.Open(name)
 	if file == nil {
 		return false
 	}
 	err := c.scanAll(file, info.Size(), found)
-	if stored, ok := t.fsys.(*git.Tree); ok && err == nil {
+	if stored, ok := t.FS().(*git.Tree); ok && err == nil {
 		var size int64
 		if file, size, err = stored.OpenLFS(name); err == nil {
 			err = c.scanAll(file, size, found)
 		}
 	}
 	if err != nil {
-		t.fail(name, err)
+		t.Fail(name, err)
 	}
 	return true
 }
@@ -144,7 +145,7 @@ func (c *check) forbidLeaks(change git.Change, found leaks) {
 	} else {
 		o.what = "adds what looks like a secret (" + names(slices.Sorted(maps.Keys(kinds))) + ")"
 	}
-	if change.Kind == git.Modified && c.edited(change.Path) && change.OldMode != git.ModeSymlink {
+	if change.Kind == git.Modified && c.after.IsFile(change.Path) && change.OldMode != git.ModeSymlink {
 		o.mended = c.withoutLeaks(change.Path, found)
 	}
 	c.offences = append(c.offences, o)
@@ -153,7 +154,7 @@ func (c *check) forbidLeaks(change git.Change, found leaks) {
 // withoutLeaks undoes only the parts of a text file's change that hold the secrets. It returns nil if it cannot.
 func (c *check) withoutLeaks(name string, found leaks) []byte {
 	const maxMended = 16
-	before, after := c.before.read(name), c.after.read(name)
+	before, after := c.before.Read(name), c.after.Read(name)
 	if before == nil || after == nil || bytes.IndexByte(after, 0) >= 0 || len(found) > maxMended {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/check/filetree"
 	"ralph/internal/config"
 )
 
@@ -62,12 +63,12 @@ func compileSkips(patterns []string) ([]*regexp.Regexp, error) {
 }
 
 // readSuite outlines a file. The outline of one that is missing, or that no runner would read, is empty.
-func readSuite(cfg config.Guards, t *tree, name string, skips []*regexp.Regexp) *suite {
+func readSuite(cfg config.Guards, t *filetree.Tree, name string, skips []*regexp.Regexp) *suite {
 	s := &suite{path: name, lang: languageOf(name)}
 	class := Classify(cfg, name)
 	s.inline = class == Source && s.lang == rust
-	configured := matchesAny(cfg.TestPatterns, fold(name))
-	if class != Test && !s.inline || inDir(fold(name), fixtureDirs) && !configured || t.stat(name) == nil {
+	configured := matchesAny(cfg.TestPatterns, filetree.Fold(name))
+	if class != Test && !s.inline || filetree.Under(filetree.Fold(name), filetree.FixtureDirs) && !configured || t.Stat(name) == nil {
 		return s
 	}
 	s.named = configured || s.lang.namesTest(name) || s.lang == unknown && sourceTypes[path.Ext(name)] &&
@@ -75,7 +76,7 @@ func readSuite(cfg config.Guards, t *tree, name string, skips []*regexp.Regexp) 
 	if s.lang == unknown && !s.named {
 		return s
 	}
-	s.source = string(t.read(name))
+	s.source = string(t.Read(name))
 	// Spaces keep the offsets that a byte order mark takes up.
 	plain := s.source
 	if rest, ok := strings.CutPrefix(plain, "\ufeff"); ok {

@@ -23,6 +23,8 @@ import (
 // ErrNoRepository means that a directory is in no work tree.
 var ErrNoRepository = errors.New("this is not a git work tree; go to one, or make one with `git init`")
 
+var errNoCommit = errors.New("the repository has no commit yet; make one, with `git commit --allow-empty -m Start` if need be")
+
 // ErrBusy means that another command holds the work tree.
 var ErrBusy = errors.New("another Ralph is working in this checkout; wait for it, or use `git worktree add` for a second one")
 

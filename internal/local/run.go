@@ -173,7 +173,7 @@ func (r *Run) survey(ctx context.Context) (found status, err error) {
 		return found, err
 	}
 	if r.tip == "" {
-		return found, errors.New("the repository has no commit yet; make one, with `git commit --allow-empty -m Start` if need be")
+		return found, errNoCommit
 	}
 	if err := r.repo.checkIdle(); err != nil {
 		return found, err

@@ -9,16 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
+	"ralph/internal/check/runner"
 	"ralph/internal/proc"
-)
-
-// Gates save images in these directories, under a checkout's temporary one. Those of trial runs are not kept.
-const (
-	keptArtifacts  = "artifacts"
-	trialArtifacts = "artifacts-trial"
 )
 
 const (
@@ -32,20 +26,6 @@ type image struct {
 	file, path, object string
 }
 
-// artifactSite returns site with RALPH_ARTIFACTS naming an empty directory.
-func artifactSite(site proc.Site, dir string) (proc.Site, error) {
-	root, err := os.OpenRoot(site.Temp)
-	if err != nil {
-		return site, err
-	}
-	defer root.Close()
-	if err := root.RemoveAll(dir); err != nil {
-		return site, err
-	}
-	site.Env = append(slices.Clip(site.Env), "RALPH_ARTIFACTS="+filepath.Join(site.Temp, dir))
-	return site, root.Mkdir(dir, 0o755)
-}
-
 // collectImages stores the images that the gates saved. Whatever else they left, links included, is passed over.
 func (l *loop) collectImages(ctx context.Context, site proc.Site, story string) ([]image, error) {
 	root, err := os.OpenRoot(site.Temp)
@@ -55,7 +35,7 @@ func (l *loop) collectImages(ctx context.Context, site proc.Site, story string) 
 	defer root.Close()
 	var images []image
 	seen := 0
-	err = fs.WalkDir(root.FS(), keptArtifacts, func(name string, d fs.DirEntry, err error) error {
+	err = fs.WalkDir(root.FS(), runner.ArtifactDir, func(name string, d fs.DirEntry, err error) error {
 		if seen++; seen > maxImageSearch || len(images) == maxImages {
 			return fs.SkipAll
 		}
@@ -67,7 +47,7 @@ func (l *loop) collectImages(ctx context.Context, site proc.Site, story string) 
 			return nil
 		}
 		object, err := l.Repo.WriteBlob(data)
-		path := "artifacts/" + fileName(story) + "-" + fileName(strings.TrimPrefix(name, keptArtifacts+"/"))
+		path := "artifacts/" + fileName(story) + "-" + fileName(strings.TrimPrefix(name, runner.ArtifactDir+"/"))
 		images = append(images, image{file: filepath.Join(site.Temp, name), path: path, object: object})
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"ralph/internal/check/runner"
 	"ralph/internal/config"
 	"ralph/internal/event"
 	"ralph/internal/gate"
@@ -86,29 +87,31 @@ func (l *loop) checkClean(ctx context.Context, rec *record.Record, tip string) (
 		return nil, err
 	}
 	finish := &record.Finish{Head: tip}
-	plan := l.knownPlan(tree)
+	plan := runner.Usable(l.knownPlan(ctx, tree).Plan, rec.State.Baseline)
 	input := probe.Input{Head: l.Repo.Tree(tree), Guards: l.Config.Guards, Owned: l.Owned, Budget: l.Config.Limits.ProbeTimeout}
 	if len(plan.Gates)+len(plan.Setup) > 0 {
 		l.emit(event.Event{Kind: event.StepStarted, Step: event.Final})
-		co, err := l.Workspace.OpenClean(ctx, tip)
+		clean, err := l.openClean(ctx, tip)
 		if err != nil {
 			return nil, err
 		}
-		ln := &lane{Checkout: co}
-		defer ln.close()
-		if _, err := l.prepare(ctx, ln, plan, tree); err != nil {
+		defer clean.Close()
+		if _, err := clean.Prepare(ctx, plan, tree); err != nil {
 			return nil, commandFailure(err)
 		}
-		if finish.Gates, err = l.runGates(ctx, ln, plan.Gates, tree, event.Event{Step: event.Final}); err != nil {
+		gates := clean.Runnable(plan.Gates, rec.State.Baseline)
+		results, err := l.runGates(ctx, clean, gates, tree, event.Event{Step: event.Final})
+		if err != nil {
 			return nil, err
 		}
+		finish.Gates = results.Gates
 		if !gate.Green(finish.Gates) {
 			return nil, gateFailure(finish.Gates)
 		}
 		for _, g := range finish.Gates {
 			input.GateTime += time.Duration(g.Seconds * float64(time.Second))
 		}
-		input.Try = l.mutant(ln, testGates(plan.Gates, finish.Gates), tree)
+		input.Try = l.mutant(clean, testGates(gates, finish.Gates), tree)
 	}
 	if input.Patch, err = l.Repo.Patch(ctx, rec.State.Branch.Start, tip, 0, maxPatch); err != nil {
 		return nil, err
@@ -122,7 +125,7 @@ func (l *loop) checkClean(ctx context.Context, rec *record.Record, tip string) (
 }
 
 // mutant returns the function by which the probe asks whether the gates notice an edit; nil with no gates.
-func (l *loop) mutant(ln *lane, gates []config.Gate, tree string) func(context.Context, git.Edit) (probe.Outcome, error) {
+func (l *loop) mutant(in *runner.Runner, gates []config.Gate, tree string) func(context.Context, git.Edit) (probe.Outcome, error) {
 	if len(gates) == 0 {
 		return nil
 	}
@@ -131,7 +134,7 @@ func (l *loop) mutant(ln *lane, gates []config.Gate, tree string) func(context.C
 		if err != nil {
 			return probe.Broken, err
 		}
-		red, err := ln.try(ctx, gates, broken)
+		red, err := in.Try(ctx, gates, broken)
 		switch {
 		case err != nil || red != nil && gate.BuildFailure(*red):
 			return probe.Broken, err

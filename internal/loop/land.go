@@ -41,7 +41,7 @@ func (l *loop) land(ctx context.Context, w *work) error {
 			return &failure{reason: refused.Reason, output: refused.Output, final: true}
 		}
 		if err == nil {
-			return l.landed(w, tip, events)
+			return l.landed(ctx, w, tip, events)
 		}
 		if !errors.Is(err, errMoved) {
 			return err
@@ -85,14 +85,14 @@ func (l *loop) commit(ctx context.Context, tx *txn, w *work) error {
 	return nil
 }
 
-func (l *loop) landed(w *work, tip string, events []event.Event) error {
+func (l *loop) landed(ctx context.Context, w *work, tip string, events []event.Event) error {
 	// The store may have added status files, which no gate looks at.
 	tree, err := l.Repo.TreeOf(tip)
 	if err != nil {
 		return err
 	}
 	l.remember(tree, w.result.Gates)
-	l.knownPlan(tree)
+	l.knownPlan(ctx, tree)
 	for _, e := range events {
 		e.Seconds = time.Since(w.since).Seconds()
 		l.emit(e)
@@ -145,7 +145,7 @@ func (l *loop) moveOnto(ctx context.Context, w *work, tip string, merged git.Mer
 	if w.start, err = l.Repo.TreeOf(tip); err != nil {
 		return err
 	}
-	w.base, w.tree, w.conflicts, w.guarded = tip, merged.Tree, merged.Conflicts, l.knownPlan(w.start)
+	w.base, w.tree, w.conflicts, w.guarded = tip, merged.Tree, merged.Conflicts, l.knownPlan(ctx, w.start)
 	if w.changes, err = l.Repo.Changes(ctx, w.start, w.tree); err != nil {
 		return err
 	}

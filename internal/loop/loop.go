@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"ralph/internal/agent"
+	"ralph/internal/check/project"
 	"ralph/internal/checkout"
 	"ralph/internal/config"
 	"ralph/internal/event"
-	"ralph/internal/gate"
 	"ralph/internal/git"
 	"ralph/internal/proc/mise"
 	"ralph/internal/ralphmd"
@@ -63,6 +63,8 @@ type Options struct {
 	Package *ralphmd.Package
 	// Tools gives each checkout the programs that the repository names.
 	Tools mise.Provider
+	// CI returns what the repository's own CI said of a commit, in the job of that name. It may be nil.
+	CI func(ctx context.Context, commit, job string) record.CIResult
 	// Purse may be nil.
 	Purse Purse
 	// Draining, once closed, lets no new session start.
@@ -74,11 +76,14 @@ type loop struct {
 	// panel is nil when review is off.
 	panel *review.Panel
 	books books
+	// base is the plan of the commit start, the newest of the base branch that the branch holds.
+	base  project.Plan
+	start string
 	// landing is held by the one story that may move the branch.
 	landing sync.Mutex
 
 	mu   sync.Mutex
-	plan gate.Plan
+	plan treePlan
 	idle []*lane
 	// green remembers the gates that passed on a tree.
 	green map[gateKey]record.Gate
@@ -139,9 +144,6 @@ func (l *loop) stamp(halt record.Halt) *record.Halt {
 
 // run ends because every pass through it starts a session, which the limits count, or follows someone else's change.
 func (l *loop) run(ctx context.Context) error {
-	if err := l.findGates(ctx); err != nil {
-		return err
-	}
 	for prepared := false; ; {
 		rec, tip, err := l.load(ctx)
 		if err != nil {
@@ -153,13 +155,15 @@ func (l *loop) run(ctx context.Context) error {
 		if err := stuck(rec); err != nil {
 			return err
 		}
-		switch {
-		case next(rec, nil, false) == "" && looping(rec):
-			err = l.addRound(ctx)
-		case next(rec, nil, false) == "":
-			err = l.finish(ctx, rec, tip)
-		case !prepared:
+		switch idle := next(rec, nil, false) == ""; {
+		case l.start != rec.State.Branch.Start:
+			prepared, err = false, l.findGates(rec.State.Branch.Start)
+		case !prepared && (!idle || untried(l.base, rec.State.Baseline)):
 			prepared, err = true, l.preflight(ctx, rec, tip)
+		case idle && looping(rec):
+			err = l.addRound(ctx)
+		case idle:
+			err = l.finish(ctx, rec, tip)
 		default:
 			err = l.schedule(ctx)
 		}
@@ -169,17 +173,14 @@ func (l *loop) run(ctx context.Context) error {
 	}
 }
 
-// findGates looks where the run began as well as at the tip, so that a restart loses no gate.
-func (l *loop) findGates(ctx context.Context) error {
-	rec, tip, err := l.load(ctx)
+// findGates takes the plan from the base, so that no commit of the branch can take a gate away.
+func (l *loop) findGates(start string) error {
+	tree, err := l.Repo.TreeOf(start)
 	if err != nil {
 		return err
 	}
-	for _, commit := range []string{rec.State.Branch.Start, tip} {
-		if commit != "" {
-			l.plan = gate.Resolve(l.Config, l.plan, l.Repo.Tree(commit))
-		}
-	}
+	l.base, l.start = project.Resolve(l.Config, l.Repo.Tree(tree)), start
+	l.plan = treePlan{l.base, tree}
 	return nil
 }
 
@@ -232,6 +233,10 @@ func (l *loop) pick(ctx context.Context, busy map[string]bool) (string, error) {
 		lanes = max(1, l.Config.Parallel)
 	}
 	if len(busy) >= lanes || rec.State.Halt != nil || rec.State.Health.BlockedInARow >= maxBlockedInARow {
+		return "", nil
+	}
+	if rec.State.Branch.Start != l.start {
+		// A merge has brought a new base, whose gates have to be tried first.
 		return "", nil
 	}
 	id := next(rec, busy, lanes > 1)

@@ -61,7 +61,7 @@ func (l *loop) hides(ctx context.Context, w *work, move guard.Move, gates []conf
 		if err != nil {
 			return false, err
 		}
-		red, err := w.lane.try(ctx, gates, trial)
+		red, err := w.lane.Try(ctx, gates, trial)
 		return red != nil, err
 	}
 	if runs, err := noticed(w.tree, move.To); err != nil || runs {

@@ -30,11 +30,12 @@ var prompts = template.Must(template.New("").Funcs(template.FuncMap{
 
 // briefing is what a prompt can say. The templates put what never changes first, so that providers' caches hit.
 type briefing struct {
-	Config  config.Config
-	Project prd.PRD
-	Gates   []config.Gate
-	Memory  string
-	Story   prd.Story
+	Config   config.Config
+	Project  prd.PRD
+	Gates    []config.Gate
+	LeftToCI []record.LeftGate
+	Memory   string
+	Story    prd.Story
 	// Original is the story that a BUG story repairs.
 	Original *prd.Story
 	Attempt  int
@@ -55,14 +56,14 @@ type briefing struct {
 
 func (l *loop) prompt(ctx context.Context, w *work) (string, error) {
 	b := briefing{
-		Config: l.Config, Project: w.rec.PRD, Gates: w.plan.Gates,
+		Config: l.Config, Project: w.rec.PRD, Gates: w.runnable(w.plan.Gates), LeftToCI: w.rec.LeftToCI(),
 		Memory: memory.Context(l.Repo.Tree(w.tree), l.Config.Memory, w.rec.Progress, w.story.Files),
 		Story:  w.story, Original: w.rec.PRD.Story(w.state().Parent),
 		Attempt: w.attempt(), Kept: w.tree != w.start, Feedback: w.state().Feedback, Hint: hint(w),
 		Allowed: shorten(l.rules(w).Allowed), Conflicts: shorten(w.conflicts),
 		Librarian: l.librarianAsks(w.rec), Lesson: w.state().Origin == record.FromFeedback,
 	}
-	if _, green := l.remembered(w.start, w.guarded.Gates); w.rec.State.Baseline.Red && !green {
+	if _, green := l.remembered(w.start, w.runnable(w.guarded.Gates)); w.rec.State.Baseline.Red && !green {
 		b.RedStart = true
 	}
 	for _, id := range shorten(blockedStories(w.rec)) {

@@ -27,7 +27,7 @@ func (l *loop) examineTests(ctx context.Context, w *work) (err error) {
 		}
 	}()
 	tests := slices.DeleteFunc(slices.Clone(w.changes), func(c git.Change) bool { return l.class(c) != guard.Test })
-	gates := testGates(w.plan.Gates, w.result.Gates)
+	gates := testGates(w.gates, w.result.Gates)
 	if l.Config.Proof != config.ProofOff {
 		if w.result.Proof, err = l.prove(ctx, w, tests, gates); err != nil {
 			return err
@@ -82,7 +82,7 @@ func (l *loop) prove(ctx context.Context, w *work, tests []git.Change, gates []c
 	if err != nil {
 		return "", err
 	}
-	red, err := w.lane.firstRed(ctx, gates, trial)
+	red, err := w.lane.FirstRed(ctx, gates, trial)
 	switch {
 	case err != nil:
 		return "", err
@@ -93,13 +93,13 @@ func (l *loop) prove(ctx context.Context, w *work, tests []git.Change, gates []c
 	}
 	culprit := slices.DeleteFunc(slices.Clone(gates), func(g config.Gate) bool { return g.Name != red.Name })
 	// A flaky test proves nothing, so it has to fail twice.
-	if again, err := w.lane.try(ctx, culprit, trial); err != nil || again == nil {
+	if again, err := w.lane.Try(ctx, culprit, trial); err != nil || again == nil {
 		return record.PassesWithout, err
 	}
 	if before, known := l.remembered(w.start, culprit); known && before[0].Passed {
 		return record.Proven, nil
 	}
-	if red, err = w.lane.try(ctx, culprit, w.start); err != nil || red != nil {
+	if red, err = w.lane.Try(ctx, culprit, w.start); err != nil || red != nil {
 		return record.Inconclusive, err
 	}
 	return record.Proven, nil
@@ -122,7 +122,7 @@ func (l *loop) compareExpectations(ctx context.Context, w *work, tests []git.Cha
 		if err != nil {
 			return false, err
 		}
-		red, err := w.lane.try(ctx, gates, trial)
+		red, err := w.lane.Try(ctx, gates, trial)
 		return red != nil, err
 	}
 	if fails, err := oldFails(edited...); err != nil || !fails {

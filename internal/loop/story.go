@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"ralph/internal/check/project"
+	"ralph/internal/check/runner"
+	"ralph/internal/config"
 	"ralph/internal/event"
 	"ralph/internal/gate"
 	"ralph/internal/git"
@@ -34,7 +37,9 @@ type work struct {
 	base, start, tree string
 	changes           []git.Change
 	// guarded are the branch's gates, whose definitions the story may not change; plan adds those that it brings.
-	guarded, plan gate.Plan
+	guarded, plan treePlan
+	// gates are those that last judged the work.
+	gates []config.Gate
 	// conflicts are the files that were handed to a session with conflict markers.
 	conflicts []string
 	// mended are the submodules in which the last session's edits were undone.
@@ -70,6 +75,16 @@ func (w *work) state() *record.Story { return w.rec.Story(w.story.ID) }
 
 // origin returns what started the chain of stories that this one belongs to.
 func (w *work) origin() record.Origin { return w.rec.Story(w.rec.Original(w.story.ID)).Origin }
+
+// prepare readies the lane, which holds tree, for the work's plan.
+func (w *work) prepare(ctx context.Context, tree string) (locks []git.Edit, err error) {
+	return w.lane.Prepare(ctx, runner.Usable(w.plan.Plan, w.rec.State.Baseline), tree)
+}
+
+// runnable returns those of the gates that are not left to CI.
+func (w *work) runnable(gates []project.Gate) []config.Gate {
+	return w.lane.Runnable(gates, w.rec.State.Baseline)
+}
 
 func (w *work) attempt() int { return w.state().Failures + 1 }
 
@@ -139,11 +154,11 @@ func (l *loop) begin(ctx context.Context, w *work) (err error) {
 	if w.start, err = l.Repo.TreeOf(w.base); err != nil {
 		return err
 	}
-	w.guarded = l.knownPlan(w.start)
+	w.guarded = l.knownPlan(ctx, w.start)
 	w.plan = w.guarded
 	// A setup that fails here is tried again after the session, and then fails the attempt.
 	var failed *gate.CommandError
-	if _, err := l.prepare(ctx, w.lane, w.plan, w.start); err != nil && !errors.As(err, &failed) {
+	if _, err := w.prepare(ctx, w.start); err != nil && !errors.As(err, &failed) {
 		return err
 	}
 	w.tree, w.lane.Merging = w.start, w.state().Merge

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"ralph/internal/check/runner"
 	"ralph/internal/event"
-	"ralph/internal/gate"
 	"ralph/internal/git"
 	"ralph/internal/guard"
 	"ralph/internal/prd"
@@ -39,75 +38,13 @@ func (l *loop) verify(ctx context.Context, w *work) error {
 	}
 	if l.panel == nil {
 		w.result.Criteria = review.Settle(w.story.Criteria, w.result.Gates)
+		w.doubtLeftGates(w.result.Criteria)
 		if len(w.changes) == 0 {
 			w.unconfirmed = noChange
 		}
 		return nil
 	}
 	return l.review(ctx, w)
-}
-
-// gateWork installs what w.tree needs and runs the gates on it.
-func (l *loop) gateWork(ctx context.Context, w *work) error {
-	w.plan = gate.Resolve(l.Config, w.plan, l.Repo.Tree(w.tree))
-	if err := l.install(ctx, w); err != nil {
-		return commandFailure(err)
-	}
-	results, known := l.remembered(w.tree, w.plan.Gates)
-	if !known {
-		l.emit(w.event(event.StepStarted, event.Gates, ""))
-		var err error
-		if results, err = l.runGates(ctx, w.lane, w.plan.Gates, w.tree, w.event("", event.Gates, "")); err != nil {
-			return err
-		}
-		if w.images, err = l.collectImages(ctx, w.lane.Site, w.story.ID); err != nil {
-			return err
-		}
-	}
-	w.result.Gates = results
-	if gate.Green(results) {
-		return nil
-	}
-	failed := gateFailure(results)
-	if len(w.mended) > 0 {
-		failed.reason += " They ran without the edits in " + strings.Join(shorten(w.mended), ", ") + ": no commit can hold a change inside a submodule."
-	}
-	sign := gate.Fingerprint(results)
-	if w.tree == w.redTree && sign == w.redPrint {
-		failed.reason += " The last session changed nothing, and the failure is the same."
-		failed.final = true
-	}
-	w.redTree, w.redPrint = w.tree, sign
-	return failed
-}
-
-// install runs setup if the work changed a manifest. The lock files that this updates become part of the work.
-func (l *loop) install(ctx context.Context, w *work) error {
-	locks, err := l.prepare(ctx, w.lane, w.plan, w.tree)
-	if err != nil || len(locks) == 0 || len(w.changes) == 0 {
-		return err
-	}
-	tree, err := l.Repo.Edit(w.tree, locks)
-	if err != nil {
-		return err
-	}
-	if err := w.lane.Restore(ctx, tree); err != nil {
-		return err
-	}
-	judged := w.verdict
-	_, err = l.snapshot(ctx, w)
-	w.verdict, w.lane.setupOn = judged, w.tree
-	return err
-}
-
-func gateFailure(results []record.Gate) *failure {
-	var names []string
-	for _, r := range results {
-		if r.Blocking && !r.Passed {
-			names = append(names, r.Name)
-		}
-	}
-	return &failure{reason: "The gates failed: " + strings.Join(names, ", ") + ".", output: gate.Failures(results)}
 }
 
 func (l *loop) review(ctx context.Context, w *work) error {
@@ -137,6 +74,7 @@ func (l *loop) review(ctx context.Context, w *work) error {
 		return providerPause(err)
 	}
 	w.result.Review = &judged.Review
+	w.doubtLeftGates(judged.Review.Criteria)
 	if judged.Review.Passed {
 		w.unconfirmed = l.doubt(w, judged)
 	}
@@ -153,7 +91,7 @@ func (l *loop) reviewRequest(ctx context.Context, w *work) (review.Request, erro
 	}
 	for _, image := range w.images {
 		request.Images = append(request.Images, image.file)
-		request.Session.ReadDirs = []string{filepath.Join(w.lane.Site.Temp, keptArtifacts)}
+		request.Session.ReadDirs = []string{filepath.Join(w.lane.Site.Temp, runner.ArtifactDir)}
 	}
 	return request, err
 }

@@ -24,7 +24,7 @@ func must[T any](value T, err error) T {
 func version1() []byte { return must(os.ReadFile("testdata/v1/state.json")) }
 
 func TestVersion1OpensWhole(t *testing.T) {
-	var stored, rewritten any
+	var stored, rewritten map[string]any
 	state := must(UnmarshalState(version1()))
 	if err := json.Unmarshal(version1(), &stored); err != nil {
 		t.Fatal(err)
@@ -32,6 +32,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 	if err := json.Unmarshal(must(state.Marshal()), &rewritten); err != nil {
 		t.Fatal(err)
 	}
+	stored["version"] = float64(Version)
 	if diff := cmp.Diff(stored, rewritten); diff != "" {
 		t.Errorf("reading and writing changed the state (-stored +rewritten):\n%s", diff)
 	}
@@ -54,6 +55,7 @@ func TestARecordComesBackFromGit(t *testing.T) {
 	repo := must(git.Init(t.Context(), filepath.Join(t.TempDir(), "git"), git.Isolated()))
 	defer repo.Close()
 	rec := sample()
+	rec.State.Version = Version
 	rec.Attach("patches/US-001.patch", must(repo.WriteBlob([]byte("diff"))))
 	if diff := cmp.Diff(rec, must(Read(repo, must(rec.Write(t.Context(), repo))))); diff != "" {
 		t.Errorf("the record changed (-written +read):\n%s", diff)

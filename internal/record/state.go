@@ -3,7 +3,7 @@ package record
 import "time"
 
 // Version is the format of state.json that this release writes.
-const Version = 1
+const Version = 2
 
 // State is everything about a run that is not a story's text or status.
 type State struct {
@@ -97,14 +97,6 @@ type Allowance struct {
 	// FinalRounds and CIRounds count the BUG stories filed for a red clean checkout and for red CI.
 	FinalRounds int `json:"final_rounds,omitempty"`
 	CIRounds    int `json:"ci_rounds,omitempty"`
-}
-
-// Baseline is what the gates said before the first session.
-type Baseline struct {
-	Checked bool `json:"checked"`
-	// Red is set when the gates failed and the run went on regardless.
-	Red      bool `json:"red,omitempty"`
-	AllowRed bool `json:"allow_red,omitempty"`
 }
 
 // Health counts the signs that a run is getting nowhere.

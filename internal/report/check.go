@@ -55,7 +55,7 @@ func Check(r *record.Record, links Links) CheckRun {
 	for _, g := range gates {
 		lines = append(lines, fmt.Sprintf("- %s %s in %.1f s: %s", code(g.Name, 100), g.Outcome(), g.Seconds, code(g.Cmd, 300)))
 	}
-	check.Summary = paragraphs(ungated(r), Headline(r), Halt(r, links), section("### Gates", fit(lines, "\n", 20000)))
+	check.Summary = paragraphs(unchecked(r), Headline(r), Halt(r, links), section("### Gates", fit(lines, "\n", 20000)))
 	return check
 }
 

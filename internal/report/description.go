@@ -32,9 +32,9 @@ func (v view) describe(room int) string {
 		closes = fmt.Sprintf("Closes #%d", v.State.Request.Issue)
 	}
 	headline := "**" + Headline(v.Record) + "**"
-	top := paragraphs(ungated(v.Record), headline, state(v.Record), closes)
+	top := paragraphs(unchecked(v.Record), headline, state(v.Record), closes)
 	if len(top) > room {
-		top = paragraphs(ungated(v.Record), headline, closes)
+		top = paragraphs(unchecked(v.Record), headline, closes)
 	}
 	if len(top) > room {
 		return ""
@@ -50,24 +50,6 @@ func (v view) describe(room int) string {
 	reading := take(v.readingOrder())
 	stories := v.stories(room)
 	return paragraphs(top, section("## Needs your eyes", eyes), section("## Read in this order", reading), section("## Stories", stories))
-}
-
-// ungated warns of a run whose work no gate has checked.
-func ungated(r *record.Record) string {
-	judged := r.State.Finish != nil
-	if judged && len(r.State.Finish.Gates) > 0 {
-		return ""
-	}
-	for _, s := range r.State.Stories {
-		if s.Result != nil && len(s.Result.Gates) > 0 {
-			return ""
-		}
-		judged = judged || s.Result != nil
-	}
-	if !judged {
-		return ""
-	}
-	return "> **No gates ran: nothing here has been built or tested.** Ralph found none; name them under `quality_gates` in `ralph.json`."
 }
 
 func state(r *record.Record) string {

@@ -26,7 +26,7 @@ type Live struct {
 
 // Status returns the status comment.
 func Status(r *record.Record, links Links, live []Live) string {
-	head := paragraphs(StatusMarker+"\n### "+heading(r), Halt(r, links), proposal(r))
+	head := paragraphs(StatusMarker+"\n### "+heading(r), unchecked(r), Halt(r, links), proposal(r))
 	tail := paragraphs(warnings(r), footer(r, links))
 	room := Limit - len(head) - len(tail) - 100
 	var needs []string

@@ -11,6 +11,9 @@ func (v *visit) followUp(ctx context.Context, f facts) error {
 	if f.pull == nil || forbidden(f) != nil {
 		return nil
 	}
+	if err := recordCIResults(ctx, v.hub, v.store); err != nil {
+		return err
+	}
 	if err := v.heedReviews(ctx, *f.pull); err != nil || v.store.rec.Phase() != record.Done {
 		return err
 	}

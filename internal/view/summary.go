@@ -38,10 +38,22 @@ func (s Summary) Print(out io.Writer) {
 	for _, story := range rec.PRD.Stories {
 		paragraph(out, s.needs(story))
 	}
+	paragraph(out, s.unchecked())
 	if halt := rec.State.Halt; halt != nil {
 		paragraph(out, []string{halt.Message, indent(halt.Output), remedy(halt)})
 	}
 	paragraph(out, []string{s.totals()})
+}
+
+// unchecked says what no gate has checked.
+func (s Summary) unchecked() (lines []string) {
+	if report.Ungated(s.Record) {
+		lines = append(lines, "No gates ran: nothing here has been built or tested. `ralph gates` shows what Ralph finds.")
+	}
+	for _, g := range s.Record.LeftToCI() {
+		lines = append(lines, fmt.Sprintf("The gate %s is left to CI, because %s.", g.Name, g.Reason))
+	}
+	return lines
 }
 
 func (s Summary) totals() string {

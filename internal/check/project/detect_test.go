@@ -1,4 +1,4 @@
-package gate
+package project
 
 import (
 	"strings"
@@ -15,6 +15,8 @@ const (
 	unitTest    = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self):\n        self.assertEqual(1, 1)\n"
 )
 
+type files map[string]string
+
 func (f files) tree() fstest.MapFS {
 	tree := fstest.MapFS{}
 	for name, text := range f {
@@ -26,7 +28,7 @@ func (f files) tree() fstest.MapFS {
 func summary(p Plan) string {
 	var gates []string
 	for _, g := range p.Gates {
-		gates = append(gates, g.Name+"="+strings.TrimPrefix(g.Cmd, venvPython+" "))
+		gates = append(gates, g.Name+"="+strings.TrimPrefix(g.Cmd, inVenv+"python3 "))
 	}
 	return strings.Join(gates, ", ")
 }
@@ -61,20 +63,20 @@ func TestDetect(t *testing.T) {
 		"nested unittest":    {files{"pyproject.toml": "", "tests/test_a.py": unitTest, "tests/b/test_b.py": unitTest}, "test=-m pytest", "pytest"},
 		"make":               {files{"Makefile": ".PHONY: lint\r\ntest := no\r\ncheck: ; ./t.sh\r\n"}, "test=make check", ""},
 		"make wraps go": {
-			files{"go.mod": "", "Makefile": "test: unit ## All\n\t@echo done\nunit:\n\tCGO_ENABLED=1 $(GO) test \\\n -race ./...\nlint:\n\tgo vet ./...\n"},
+			files{"go.mod": "", "Makefile": "GO ?= go\ntest: unit ## All\n\t@echo done\nunit:\n\tCGO_ENABLED=1 $(GO) test \\\n -race ./...\nlint:\n\tgo vet ./...\n"},
 			"lint=make lint, test=make test", "",
 		},
 		"make wraps npm":  {files{"package.json": jestProject, "Makefile": "test:\n\tnpm test\n"}, "test=make test", "npm install --no-save"},
-		"make goes apart": {files{"package.json": jestProject, "Makefile": "test:\n\tcd web && npm test\n"}, "test=make test, test-node=npm test", "npm"},
+		"make goes apart": {files{"package.json": jestProject, "web/package.json": jestProject, "Makefile": "test:\n\tcd web && npm test\n"}, "test=make test, test-node=npm test", "npm"},
 		"cycle":           {files{"package.json": `{"scripts": {"test": "make test"}}`, "Makefile": "test: test\n\tnpm test\n"}, "test=make test, test-node=npm test", ""},
 		"two languages":   {files{"package.json": jestProject, "Cargo.toml": ""}, "test=npm test, test-rust=cargo test --workspace", "npm"},
 	} {
 		plan := Detect(c.files.tree())
-		setup := strings.Join(plan.Setup, "\n")
+		setup := strings.Join(plan.SetupScripts(), "\n")
 		if summary(plan) != c.gates || !strings.Contains(setup, c.setup) || (setup == "") != (c.setup == "") {
-			t.Errorf("%s: gates %s; setup %q", name, summary(plan), plan.Setup)
+			t.Errorf("%s: gates %s; setup %q", name, summary(plan), setup)
 		}
-		if diff := cmp.Diff(plan, Resolve(config.Default(), plan, c.files.tree())); diff != "" {
+		if diff := cmp.Diff(plan, plan.Extend(config.Default(), c.files.tree()), cmp.AllowUnexported(Plan{}, Gate{}, Setup{})); diff != "" {
 			t.Errorf("%s: a second look changed the plan:\n%s", name, diff)
 		}
 	}
@@ -92,20 +94,20 @@ func TestFoundGatesAreOnlyAdded(t *testing.T) {
 		{files{"go.mod": "", "package.json": jestProject, "pnpm-lock.yaml": "", "Makefile": "test:\n\tgo test ./...\n"}, both, "pnpm"},
 		{files{}, both, "pnpm"},
 	} {
-		plan = Resolve(config.Default(), plan, step.files.tree())
-		program, _, _ := strings.Cut(strings.Join(plan.Setup, ""), " ")
+		plan = plan.Extend(config.Default(), step.files.tree())
+		program, _, _ := strings.Cut(strings.Join(plan.SetupScripts(), ""), " ")
 		if summary(plan) != step.gates || len(plan.Setup) > 1 || program != step.setup {
-			t.Fatalf("with %v: gates %s; setup %q", step.files, summary(plan), plan.Setup)
+			t.Fatalf("with %v: gates %s; setup %q", step.files, summary(plan), plan.SetupScripts())
 		}
 	}
 }
 
 func TestConfigurationWins(t *testing.T) {
 	tree := files{"go.mod": "", "go.sum": ""}.tree()
-	if plan := Resolve(config.Config{Gates: []config.Gate{}}, Detect(tree), tree); len(plan.Gates) != 0 || len(plan.Setup) != 1 {
+	if plan := Resolve(config.Config{Gates: []config.Gate{}}, tree); len(plan.Gates) != 0 || len(plan.Setup) != 1 {
 		t.Errorf("with no gates configured: %+v", plan)
 	}
-	if plan := Resolve(config.Config{Setup: []string{"mine"}}, Plan{}, tree); len(plan.Gates) != 2 || !cmp.Equal(plan.Setup, []string{"mine"}) {
+	if plan := Resolve(config.Config{Setup: []string{"mine"}}, tree); len(plan.Gates) != 2 || !cmp.Equal(plan.SetupScripts(), []string{"mine"}) {
 		t.Errorf("with setup configured: %+v", plan)
 	}
 }
@@ -124,10 +126,10 @@ func TestIsTest(t *testing.T) {
 	}
 }
 
-func TestIsManifest(t *testing.T) {
-	for name, want := range map[string]bool{"web/package.json": true, "go.sum": true, "requirements/dev.txt": true, "notes.txt": false, "main.go": false} {
-		if IsManifest(name) != want {
-			t.Errorf("IsManifest(%s) should be %v", name, want)
+func TestAffectsSetup(t *testing.T) {
+	for name, want := range map[string]bool{"web/package.json": true, "go.sum": true, "requirements/dev.txt": true, "settings.gradle": true, "notes.txt": false, "main.go": false} {
+		if AffectsSetup(name) != want {
+			t.Errorf("AffectsSetup(%s) should be %v", name, want)
 		}
 	}
 }

@@ -1,11 +1,12 @@
-package guard
+package command
 
 import (
-	"encoding/json"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"ralph/internal/check/filetree"
 )
 
 const packageFile = "package.json"
@@ -36,24 +37,7 @@ var (
 	ownVerbs = set("install i ci add audit pack publish ls")
 )
 
-// readScripts returns nil for a file that npm would refuse.
-func readScripts(text string) map[string]string {
-	// A struct would also accept "Scripts", which npm ignores.
-	var fields, raw map[string]json.RawMessage
-	if json.Unmarshal([]byte(text), &fields) != nil {
-		return nil
-	}
-	scripts := map[string]string{}
-	if json.Unmarshal(fields["scripts"], &raw) == nil {
-		for name, value := range raw {
-			var command string
-			if json.Unmarshal(value, &command) == nil {
-				scripts[name] = command
-			}
-		}
-	}
-	return scripts
-}
+func readScripts(text string) map[string]string { return ReadPackage(text).Scripts }
 
 // splitManagerArgs takes a package manager's own flags out of its arguments, and applies those that move it.
 func splitManagerArgs(program string, args []string, s *scope) (words []string, everywhere bool) {
@@ -149,9 +133,9 @@ func (t *tracer) followWorkspaces(changed []string) {
 	}
 	dirs := map[string]bool{}
 	for _, name := range changed {
-		for _, dir := range ancestors(name) {
+		for _, dir := range filetree.Ancestors(name) {
 			if _, seen := dirs[dir]; !seen {
-				dirs[dir] = !inDir(dir+"/", fixtureDirs) && t.tree.stat(path.Join(dir, packageFile)) != nil
+				dirs[dir] = !filetree.Under(dir+"/", filetree.FixtureDirs) && t.tree.Stat(path.Join(dir, packageFile)) != nil
 			}
 		}
 	}
@@ -159,7 +143,7 @@ func (t *tracer) followWorkspaces(changed []string) {
 	for i := 0; i < len(t.workspaces); i++ {
 		call := t.workspaces[i]
 		for _, dir := range sorted {
-			if _, inside := within(dir, call.scope.dir); dirs[dir] && (inside || call.scope.dir == ".") {
+			if _, inside := filetree.Within(dir, call.scope.dir); dirs[dir] && (inside || call.scope.dir == ".") {
 				t.subject, t.steps = call.subject, 0
 				t.packageScript(dir, call.script, call.scope)
 			}
@@ -169,14 +153,14 @@ func (t *tracer) followWorkspaces(changed []string) {
 
 // findPackage returns the nearest package.json at or above dir, and the directories from dir up to its own.
 func (t *tracer) findPackage(dir string) (pkg *nodePackage, dirs []string) {
-	for _, at := range slices.Concat([]string{dir}, ancestors(dir), []string{"."}) {
+	for _, at := range slices.Concat([]string{dir}, filetree.Ancestors(dir), []string{"."}) {
 		dirs = append(dirs, at)
 		file, ok := t.pin(path.Join(at, packageFile))
 		if !ok {
 			continue
 		}
 		if t.packages[file] == nil {
-			t.packages[file] = &nodePackage{path: file, scripts: readScripts(t.tree.text(file)), guarded: map[string]string{}}
+			t.packages[file] = &nodePackage{path: file, scripts: readScripts(t.tree.Text(file)), guarded: map[string]string{}}
 		}
 		return t.packages[file], dirs
 	}
@@ -189,12 +173,12 @@ func (t *tracer) packageScript(dir, name string, s scope) bool {
 	if pkg == nil {
 		return false
 	}
-	if command := pkg.scripts[name]; strings.TrimSpace(command) == "" || isPlaceholder(command) {
+	if !doesSomething(pkg.scripts[name]) {
 		return false
 	}
 	t.parsed[pkg.path] = true
 	for _, at := range dirs {
-		t.shadows[fold(path.Join(at, packageFile))] = t.subject
+		t.shadows[filetree.Fold(path.Join(at, packageFile))] = t.subject
 	}
 	if !t.first("package", pkg.path, name) {
 		return true
@@ -202,13 +186,8 @@ func (t *tracer) packageScript(dir, name string, s scope) bool {
 	for _, script := range []string{"pre" + name, name, "post" + name} {
 		pkg.guarded[script] = t.subject
 		inner := s.child()
-		inner.dir, inner.testing = dirs[len(dirs)-1], false
+		inner.dir, inner.testing, inner.indirect = dirs[len(dirs)-1], false, true
 		t.shell(pkg.scripts[script], inner)
 	}
 	return true
-}
-
-// isPlaceholder recognises the test script that npm init writes.
-func isPlaceholder(command string) bool {
-	return strings.HasPrefix(command, "echo") && strings.Contains(command, "no test specified") && strings.Count(command, "&&") <= 1
 }

@@ -1,10 +1,12 @@
-package guard
+package command
 
 import (
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"ralph/internal/check/filetree"
 )
 
 // makefileNames are in the order that make looks for them.
@@ -38,7 +40,7 @@ type makefile struct {
 	work int
 }
 
-func loadMakefile(t *tree, call makeCall) *makefile {
+func loadMakefile(t *filetree.Tree, call makeCall) *makefile {
 	m := &makefile{
 		call: call, values: map[string]string{"MAKE": "make", "CURDIR": "$PWD", "PWD": "$PWD", "SHELL": "sh"},
 		assignments: map[string][]*statement{}, rules: map[string][]*statement{}, phony: map[string]bool{},
@@ -55,34 +57,34 @@ func loadMakefile(t *tree, call makeCall) *makefile {
 	return m
 }
 
-func (m *makefile) include(t *tree, arg string) bool {
+func (m *makefile) include(t *filetree.Tree, arg string) bool {
 	name, ok := scope{dir: m.call.dir}.locate(strings.Replace(arg, "$PWD", ".", 1))
 	if !ok || len(m.files) > maxIncludes {
 		return false
 	}
 	if dir, glob := path.Split(name); strings.Contains(glob, "*") {
-		for _, entry := range t.list(path.Clean(dir)) {
+		for _, entry := range t.List(path.Clean(dir)) {
 			if ok, _ := path.Match(glob, entry); ok && !strings.Contains(entry, "*") {
 				m.include(t, checkoutRoot+"/"+dir+entry)
 			}
 		}
 		return true
 	}
-	file, links := t.resolve(name)
+	file, links := t.Resolve(name)
 	m.files = append(m.files, links...)
-	if file == "" || !t.isFile(file) || t.read(file) == nil {
+	if file == "" || !t.IsFile(file) || t.Read(file) == nil {
 		return false
 	}
 	if !slices.Contains(m.files, file) {
 		m.files = append(m.files, file)
-		for _, s := range parseMakefile(file, string(t.read(file))) {
+		for _, s := range parseMakefile(file, string(t.Read(file))) {
 			m.add(t, s)
 		}
 	}
 	return true
 }
 
-func (m *makefile) add(t *tree, s *statement) {
+func (m *makefile) add(t *filetree.Tree, s *statement) {
 	m.statements = append(m.statements, s)
 	switch s.kind {
 	case includeStatement:

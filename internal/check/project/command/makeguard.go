@@ -1,10 +1,12 @@
-package guard
+package command
 
 import (
 	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"ralph/internal/check/filetree"
 )
 
 // goalCheck compares what makes one goal before and after the change.
@@ -13,7 +15,7 @@ type goalCheck struct {
 	was, now *definition
 }
 
-func (c *check) guardGoals(t *tracer) {
+func (c *comparison) guardGoals(t *tracer) {
 	later := map[makeCall]*makefile{}
 	var all, broken []goalCheck
 	for _, goal := range t.goals {
@@ -56,20 +58,19 @@ func (c *check) guardGoals(t *tracer) {
 }
 
 // restores reports whether those contents would put every goal back as it was.
-func (c *check) restores(mends map[string][]byte, goals []goalCheck) bool {
-	trial := newTree(c.after.fsys)
-	trial.overlay = mends
+func (c *comparison) restores(mends map[string][]byte, goals []goalCheck) bool {
+	trial := c.after.With(mends)
 	return len(mends) > 0 && !slices.ContainsFunc(goals, func(g goalCheck) bool {
 		return !g.was.keptBy(loadMakefile(trial, g.call).define(g.target, g.now.ignored))
 	})
 }
 
 // mendMakefile puts back the statements that define the goals, and keeps the rest of a file's change.
-func (c *check) mendMakefile(file string, goals []goalCheck) []byte {
-	if !c.edited(file) || !c.before.isFile(file) {
+func (c *comparison) mendMakefile(file string, goals []goalCheck) []byte {
+	if !c.edited(file) || !c.before.IsFile(file) {
 		return nil
 	}
-	before, after := string(c.before.read(file)), string(c.after.read(file))
+	before, after := string(c.before.Read(file)), string(c.after.Read(file))
 	was, now := map[int]*statement{}, map[int]*statement{}
 	for _, g := range goals {
 		for _, s := range g.was.in(file) {
@@ -112,13 +113,13 @@ func (c *check) mendMakefile(file string, goals []goalCheck) []byte {
 }
 
 // guardUpToDate forbids a new file or directory that would make make skip a check as already done.
-func (c *check) guardUpToDate(g goalCheck) {
+func (c *comparison) guardUpToDate(g goalCheck) {
 	for _, target := range slices.Sorted(maps.Keys(g.now.targets)) {
 		name := path.Join(g.call.dir, target)
-		if !toolingName.MatchString(target) || path.Ext(target) != "" || !g.now.skipsIfPresent(target) || c.before.stat(name) != nil {
+		if !toolingName.MatchString(target) || path.Ext(target) != "" || !g.now.skipsIfPresent(target) || c.before.Stat(name) != nil {
 			continue
 		}
-		for _, added := range append([]string{name}, c.beneath(name)...) {
+		for _, added := range append([]string{name}, filetree.Beneath(c.paths, name)...) {
 			if _, changed := c.touched[added]; changed {
 				c.forbid(added, "would make "+g.describe(g.was)+", count as up to date unless "+target+" is declared .PHONY")
 			}

@@ -1,10 +1,12 @@
-package guard
+package command
 
 import (
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"ralph/internal/check/filetree"
 )
 
 // interpreter is a program that runs the file that it is given.
@@ -100,9 +102,13 @@ func (t *tracer) command(argv []string, outer *scope) {
 		return
 	}
 	s := outer.child()
+	wrapped := argv
 	if argv = unwrap(argv, &s); len(argv) == 0 {
 		return
 	}
+	at := len(t.calls)
+	t.calls = append(t.calls, Call{Args: argv, Wrappers: wrapped[:len(wrapped)-len(argv)], Dir: s.dir, Indirect: s.indirect})
+	defer func() { t.calls[at].Followed = len(t.calls) > at+1 }()
 	t.executable(argv[0], s)
 	program, args := path.Base(argv[0]), argv[1:]
 	in, interprets := interpreterOf(argv)
@@ -158,6 +164,7 @@ func (t *tracer) executable(program string, s scope) {
 var (
 	// toolingName tells a script that drives checks from one that they check.
 	toolingName  = regexp.MustCompile(`^(?:(?:run|all)[-_.]?)?(?:tests?|checks?|lint|verify|validate|ci|gates?|typecheck)(?:[-_.]?all)?(?:\.\w+)?$`)
+	shellTypes   = set(".sh .bash .zsh .bats")
 	shellShebang = regexp.MustCompile(`^#![^\n]*\b(?:ba|da|z|k|a)?sh\b`)
 )
 
@@ -171,13 +178,13 @@ func (t *tracer) script(arg string, s scope, isShell bool) bool {
 	if !ok {
 		return false
 	}
-	t.scripts[fold(file)] = t.subject
+	t.scripts[filetree.Fold(file)] = t.subject
 	if !t.first("script", file, s.dir) {
 		return true
 	}
-	if text := t.tree.text(file); isShell || languageOf(file) == shell || shellShebang.MatchString(text) {
+	if text := t.tree.Text(file); isShell || shellTypes[path.Ext(filetree.Fold(file))] || shellShebang.MatchString(text) {
 		s = s.child()
-		s.vars["0"], s.testing = checkoutRoot+"/"+name, true
+		s.vars["0"], s.testing, s.indirect = checkoutRoot+"/"+name, true, true
 		t.shell(text, s)
 	}
 	return true
@@ -191,7 +198,7 @@ func (t *tracer) firstOf(candidates []string, s scope) {
 		}
 		for _, earlier := range candidates[:i] {
 			if name, ok := s.locate(earlier); ok {
-				t.shadows[fold(name)] = t.subject
+				t.shadows[filetree.Fold(name)] = t.subject
 			}
 		}
 		return
@@ -270,7 +277,7 @@ func (t *tracer) pythonModule(argv []string, s scope) {
 	}
 	for _, candidate := range append(candidates, base, base+"/__init__.py", base+".pyc") {
 		if name, ok := s.locate(candidate); ok {
-			t.shadows[fold(name)] = t.subject
+			t.shadows[filetree.Fold(name)] = t.subject
 		}
 	}
 	t.runner(argv[0], argv[1:], s)
@@ -291,7 +298,7 @@ func (t *tracer) goRun(args []string, s scope) {
 	// A package is as likely to be the product as a check, so only its name can tell.
 	if dir, ok := s.locate(args[at]); ok && toolingName.MatchString(path.Base(dir)) {
 		s.testing = false
-		for _, entry := range t.tree.list(dir) {
+		for _, entry := range t.tree.List(dir) {
 			if strings.HasSuffix(entry, ".go") && !strings.HasSuffix(entry, "_test.go") {
 				t.script(args[at]+"/"+entry, s, false)
 			}

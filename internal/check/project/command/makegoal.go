@@ -1,4 +1,4 @@
-package guard
+package command
 
 import (
 	"fmt"
@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"ralph/internal/check/filetree"
 )
 
 // makeGoal is a target that a command asks make for; an empty target is the default one.
@@ -177,9 +179,9 @@ func (t *tracer) makeTarget(goal makeGoal, s scope) {
 	t.goals = append(t.goals, goal)
 	for _, name := range makefileNames {
 		name = path.Join(goal.call.dir, name)
-		t.shadows[fold(name)], t.parsed[name] = t.subject, true
+		t.shadows[filetree.Fold(name)], t.parsed[name] = t.subject, true
 	}
-	s.testing = false
+	s.testing, s.indirect = false, true
 	if program := d.expand("$(SHELL)"); program != "" {
 		t.executable(program, s)
 	}
@@ -195,10 +197,10 @@ func (t *tracer) makeTarget(goal makeGoal, s scope) {
 }
 
 // undefined returns the targets that neither a rule nor a file stands for.
-func (d *definition) undefined(t *tree) map[string]bool {
+func (d *definition) undefined(t *filetree.Tree) map[string]bool {
 	missing := map[string]bool{}
 	for target := range d.targets {
-		if len(d.rulesFor(target)) == 0 && t.stat(path.Join(d.call.dir, target)) == nil {
+		if len(d.rulesFor(target)) == 0 && t.Stat(path.Join(d.call.dir, target)) == nil {
 			missing[target] = true
 		}
 	}

@@ -1,4 +1,4 @@
-package guard
+package command
 
 import (
 	"fmt"
@@ -9,11 +9,16 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"ralph/internal/check/filetree"
 )
 
+// maxNamed bounds the scripts that one message names.
+const maxNamed = 20
+
 // guardPackages forbids changes to the scripts that commands run, and to how the package manager runs them.
-func (c *check) guardPackages(packages map[string]*nodePackage) {
-	settings := slices.DeleteFunc(slices.Clone(c.paths), func(name string) bool { return !managerFiles[path.Base(fold(name))] })
+func (c *comparison) guardPackages(packages map[string]*nodePackage) {
+	settings := slices.DeleteFunc(slices.Clone(c.paths), func(name string) bool { return !managerFiles[path.Base(filetree.Fold(name))] })
 	for _, name := range slices.Sorted(maps.Keys(packages)) {
 		if pkg := packages[name]; len(pkg.guarded) > 0 {
 			c.guardScripts(pkg)
@@ -22,23 +27,23 @@ func (c *check) guardPackages(packages map[string]*nodePackage) {
 	}
 }
 
-func (c *check) guardScripts(pkg *nodePackage) {
+func (c *comparison) guardScripts(pkg *nodePackage) {
 	if _, changed := c.touched[pkg.path]; !changed {
 		return
 	}
-	text := c.after.text(pkg.path)
+	text := c.after.Text(pkg.path)
 	altered := pkg.altered(text)
 	if len(altered) == 0 {
 		return
 	}
 	var mended []byte
 	if c.edited(pkg.path) {
-		mended = restoreScripts(c.before.text(pkg.path), text, altered)
+		mended = restoreScripts(c.before.Text(pkg.path), text, altered)
 		if len(pkg.altered(string(mended))) > 0 {
 			mended = nil
 		}
 	}
-	c.mend(pkg.path, fmt.Sprintf("changes the script %s, which %s runs", names(altered), pkg.guarded[altered[0]]), mended)
+	c.mend(pkg.path, fmt.Sprintf("changes the script %s, which %s runs", strings.Join(altered[:min(len(altered), maxNamed)], ", "), pkg.guarded[altered[0]]), mended)
 }
 
 // altered returns the guarded scripts that differ in another version of the file.
@@ -99,7 +104,7 @@ var (
 )
 
 // guardManagerSettings looks at the changed settings files beside a package and above it.
-func (c *check) guardManagerSettings(pkg *nodePackage, changed []string) {
+func (c *comparison) guardManagerSettings(pkg *nodePackage, changed []string) {
 	hooked := false
 	for name := range pkg.guarded {
 		hooked = hooked || pkg.scripts["pre"+name] != "" || pkg.scripts["post"+name] != ""
@@ -108,12 +113,12 @@ func (c *check) guardManagerSettings(pkg *nodePackage, changed []string) {
 		return redirecting.MatchString(line+"\n") || hooked && hookSettings.MatchString(line)
 	}
 	for _, name := range changed {
-		if _, above := within(pkg.path, path.Dir(name)); !above && path.Dir(name) != "." {
+		if _, above := filetree.Within(pkg.path, path.Dir(name)); !above && path.Dir(name) != "." {
 			continue
 		}
-		was, _ := splitLines(c.before.text(name), matters)
-		now, rest := splitLines(c.after.text(name), matters)
-		unreadable := c.after.stat(name) != nil && (!c.after.isFile(name) || c.after.read(name) == nil)
+		was, _ := splitLines(c.before.Text(name), matters)
+		now, rest := splitLines(c.after.Text(name), matters)
+		unreadable := c.after.Stat(name) != nil && (!c.after.IsFile(name) || c.after.Read(name) == nil)
 		if slices.Equal(was, now) && !unreadable {
 			continue
 		}

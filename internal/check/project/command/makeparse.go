@@ -1,4 +1,4 @@
-package guard
+package command
 
 import (
 	"regexp"
@@ -59,7 +59,7 @@ type makeParser struct {
 }
 
 func parseMakefile(file, text string) []*statement {
-	p := &makeParser{file: file, text: text}
+	p := &makeParser{file: file, text: text, offset: len(text) - len(strings.TrimPrefix(text, "\ufeff"))}
 	for p.offset < len(text) {
 		from := p.offset
 		if line := p.next(); p.rule != nil && strings.HasPrefix(line, "\t") {

@@ -1,0 +1,243 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"ralph/internal/check/project"
+	"ralph/internal/check/runner"
+	"ralph/internal/config"
+	"ralph/internal/event"
+	"ralph/internal/gate"
+	"ralph/internal/guard"
+	"ralph/internal/record"
+)
+
+// baseline tries the gates before any session, so that no story is blamed for what was already broken or cannot run.
+type baseline struct {
+	loop *loop
+	rec  *record.Record
+	lane *lane
+	// tree is that of the commit tip. onBase is set when it is also the base's own.
+	tip, tree string
+	onBase    bool
+	plan      project.Plan
+}
+
+// gateID identifies a gate in the record, whatever name a later search gives it.
+func gateID(g project.Gate) string { return strings.TrimPrefix(g.WorkingDir+": "+g.Cmd, ": ") }
+
+// untried reports whether the base has found gates that the baseline knows nothing of, as it has after a merge.
+func untried(base project.Plan, known record.Baseline) bool {
+	return known.Checked && slices.ContainsFunc(base.Gates, func(g project.Gate) bool {
+		return !g.Configured() && !slices.Contains(known.Gates, gateID(g)) && known.Left(g.Name, g.Cmd) == nil
+	})
+}
+
+func (b *baseline) check(ctx context.Context) error {
+	found, err := b.try(ctx)
+	if err != nil {
+		return err
+	}
+	known := b.rec.State.Baseline
+	red := !gate.Green(found.Gates)
+	// A project with no tests yet is expected to be red, and a story may bring its test runner.
+	excused := known.Checked || known.AllowRed || red && !guard.HasTests(b.loop.Config.Guards, b.loop.Repo.Tree(b.tree))
+	if err := stuckGates(found, excused); err != nil {
+		return err
+	}
+	if err := b.confirmOnBase(ctx, found); err != nil {
+		return err
+	}
+	if red && !excused {
+		return paused(record.HaltRedGates, "The gates are red before any change, so no session was started.", gate.Failures(found.Gates))
+	}
+	now := b.outcome(found)
+	if !known.Checked && !known.AllowRed && !b.lane.Disposable() {
+		if err := b.compareWithClean(ctx, now, found.Gates); err != nil {
+			return err
+		}
+	}
+	if reflect.DeepEqual(now, known) {
+		return nil
+	}
+	return b.loop.update(ctx, func(tx *txn) error {
+		now.AllowRed = tx.rec.State.Baseline.AllowRed
+		tx.rec.State.Baseline = now
+		return nil
+	})
+}
+
+func (b *baseline) try(ctx context.Context) (runner.Findings, error) {
+	l, known := b.loop, b.rec.State.Baseline
+	announced := false
+	found, err := b.lane.TryPlan(ctx, b.plan, b.tree, runner.Trial{
+		Tried: func(g project.Gate) bool {
+			ofBase := slices.ContainsFunc(l.base.Gates, func(other project.Gate) bool { return other.Name == g.Name })
+			if known.Checked && (g.Configured() || !ofBase || slices.Contains(known.Gates, gateID(g))) {
+				return true
+			}
+			if !announced {
+				announced = true
+				l.emit(event.Event{Kind: event.StepStarted, Step: event.Baseline})
+			}
+			return false
+		},
+		Excuse: func(g project.Gate) string { return b.excuse(ctx, g) },
+		Each:   l.gateEnded(event.Event{Step: event.Baseline}),
+	})
+	for _, warning := range slices.Concat(b.plan.Warnings, found.MissingTools) {
+		l.emit(event.Event{Kind: event.Warning, Text: warning})
+	}
+	if err != nil {
+		return found, err
+	}
+	l.remember(b.tree, found.Gates)
+	b.lane.quiet = true
+	// Only the base's own code may write the caches that later checkouts start from. A run can do without them.
+	if b.onBase && announced {
+		if err := b.lane.SaveCache(ctx); err != nil {
+			l.emit(event.Event{Kind: event.Warning, Text: err.Error()})
+		}
+	}
+	return found, nil
+}
+
+// excuse says why a found gate that fails is not to blame: it was left to CI before, or CI passes it on the base.
+func (b *baseline) excuse(ctx context.Context, g project.Gate) string {
+	if left := b.rec.State.Baseline.Left(g.Name, g.Cmd); left != nil {
+		return left.Reason
+	}
+	if b.loop.CI != nil && g.Job != "" && b.loop.CI(ctx, b.rec.State.Branch.Start, g.Job) == record.CIPassed {
+		return "it fails here on the base, where CI passes it"
+	}
+	return ""
+}
+
+// stuckGates returns the pause for gates of ralph.json that cannot run. With excused, only those count that never started.
+func stuckGates(found runner.Findings, excused bool) error {
+	var lines []string
+	for _, g := range found.Stuck {
+		if !excused || !slices.ContainsFunc(found.Gates, func(ran record.Gate) bool { return ran.Name == g.Name }) {
+			lines = append(lines, fmt.Sprintf("Gate %s cannot run, because %s.", g.Name, g.Reason))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	message := "A gate cannot run here, so no session was started. Install it or whatever else it lacks, or change `quality_gates` in `ralph.json`."
+	return paused(record.HaltPreflight, message, strings.TrimSpace(strings.Join(append(lines, found.MissingTools...), "\n")+"\n\n"+gate.Failures(found.Gates)))
+}
+
+// confirmOnBase lets the branch do without a gate or a setup command only if the base cannot run it either.
+func (b *baseline) confirmOnBase(ctx context.Context, found runner.Findings) error {
+	known := b.rec.State.Baseline
+	left := slices.DeleteFunc(slices.Clone(found.LeftToCI), func(g record.LeftGate) bool { return known.Left(g.Name, g.Cmd) != nil })
+	skipped := slices.DeleteFunc(slices.Clone(found.SkippedSetup), func(s string) bool { return slices.Contains(known.SkippedSetup, s) })
+	if b.onBase || len(left)+len(skipped) == 0 {
+		return nil
+	}
+	base, err := b.tryBase(ctx, left)
+	if err != nil {
+		return err
+	}
+	var lines []string
+	for _, g := range left {
+		if (record.Baseline{LeftToCI: base.LeftToCI}).Left(g.Name, g.Cmd) == nil {
+			lines = append(lines, fmt.Sprintf("Gate %s cannot run, because %s.", g.Name, g.Reason))
+		}
+	}
+	for _, script := range skipped {
+		if !slices.Contains(base.SkippedSetup, script) {
+			lines = append(lines, "The setup fails: "+script)
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	message := "The branch needs something that is not here and that its base does not need, so no session was started. " +
+		"Provide it, or name the gates under `quality_gates` in `ralph.json`."
+	return paused(record.HaltPreflight, message, strings.Join(lines, "\n"))
+}
+
+// tryBase tries the base's setup, and those of its gates, on a checkout of the base.
+func (b *baseline) tryBase(ctx context.Context, gates []record.LeftGate) (runner.Findings, error) {
+	start := b.rec.State.Branch.Start
+	tree, err := b.loop.Repo.TreeOf(start)
+	if err != nil {
+		return runner.Findings{}, err
+	}
+	clean, err := b.loop.openClean(ctx, start)
+	if err != nil {
+		return runner.Findings{}, err
+	}
+	defer clean.Close()
+	return clean.TryPlan(ctx, b.loop.base, tree, runner.Trial{
+		Tried:  func(g project.Gate) bool { return record.Baseline{LeftToCI: gates}.Left(g.Name, g.Cmd) == nil },
+		Excuse: func(g project.Gate) string { return b.excuse(ctx, g) },
+		Each:   func(record.Gate) {},
+	})
+}
+
+// outcome returns the baseline to record, and tells of each gate that it leaves to CI.
+func (b *baseline) outcome(found runner.Findings) record.Baseline {
+	known := b.rec.State.Baseline
+	now := record.Baseline{
+		Checked: true, Red: known.Checked && known.Red || !gate.Green(found.Gates), AllowRed: known.AllowRed,
+		NoGates: len(b.plan.Gates) == len(found.LeftToCI), SkippedSetup: found.SkippedSetup,
+	}
+	for _, left := range found.LeftToCI {
+		left.Reason, left.Output = b.loop.Redactor.String(left.Reason), ""
+		if before := known.Left(left.Name, left.Cmd); before != nil {
+			left.CI, left.Head = before.CI, before.Head
+		}
+		now.LeftToCI = append(now.LeftToCI, left)
+		b.loop.emit(event.Event{Kind: event.Warning, Text: fmt.Sprintf("the gate %s is left to CI, because %s.", left.Name, left.Reason)})
+	}
+	for _, g := range b.plan.Gates {
+		if !g.Configured() && now.Left(g.Name, g.Cmd) == nil {
+			now.Gates = append(now.Gates, gateID(g))
+		}
+	}
+	return now
+}
+
+// compareWithClean finds what passes in a person's own checkout only, since the run ends with a clean one.
+func (b *baseline) compareWithClean(ctx context.Context, now record.Baseline, results []record.Gate) error {
+	passed := slices.DeleteFunc(project.Commands(b.plan.Gates), func(g config.Gate) bool {
+		return !g.Blocking || !slices.ContainsFunc(results, func(r record.Gate) bool { return r.Name == g.Name && r.Passed })
+	})
+	if len(passed) == 0 {
+		return nil
+	}
+	b.loop.emit(event.Event{Kind: event.StepStarted, Step: event.CleanBaseline})
+	clean, err := b.loop.openClean(ctx, b.tip)
+	if err != nil {
+		return err
+	}
+	defer clean.Close()
+	var again runner.Results
+	if _, err = clean.Prepare(ctx, runner.Usable(b.plan, now), b.tree); err == nil {
+		again, err = clean.Run(ctx, passed, b.tree, func(record.Gate) {})
+	}
+	output := gate.Failures(again.Gates)
+	if failed, ok := errors.AsType[*gate.CommandError](err); ok {
+		output = "$ " + failed.Cmd + "\n" + failed.Output
+	} else if err != nil || output == "" {
+		return err
+	}
+	own, err := b.lane.Untracked(ctx)
+	if err != nil {
+		return err
+	}
+	message := "The gates pass in your checkout and fail in a clean one, so no session was started."
+	if len(own) > 0 {
+		message += " Git does not hold these files of yours: " + strings.Join(shorten(own), ", ") + "."
+	}
+	return paused(record.HaltPreflight, message+" Commit what the gates need, or have `setup` in `ralph.json` make it. "+
+		"If a story is to mend this, use `--allow-red`.", output)
+}
