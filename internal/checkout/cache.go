@@ -189,7 +189,7 @@ func (c *privateCache) save(ctx context.Context) error {
 		if err := (treeCopy{from: c.dir, to: dir, earlier: c.startDir(), overlay: c.overlay}).run(ctx); err != nil {
 			return err
 		}
-		return sandbox.ExpireTestResults(dir)
+		return sandbox.ForgetResults(dir)
 	})
 }
 

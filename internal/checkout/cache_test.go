@@ -148,14 +148,27 @@ func TestSimultaneousSavesLeaveOneWholeCache(t *testing.T) {
 	})
 }
 
-func TestTheBasesTestResultsAreNotReused(t *testing.T) {
+func TestTheBasesResultsAreNotReused(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "go")
 	f := newCacheFarm(t, false)
-	f.save(`mkdir -p "$GOCACHE"`)
+	f.save(`mkdir -p "$GOCACHE" "$GOLANGCI_LINT_CACHE"; touch "$GOLANGCI_LINT_CACHE/findings"`)
+	f.sh(f.open(), `test ! -e "$GOLANGCI_LINT_CACHE/findings"`)
 	got := f.sh(f.open(), `cat "$GOCACHE/testexpire.txt"; go clean -testcache; cat "$GOCACHE/testexpire.txt"`)
 	if times := strings.Fields(got); len(times) != 2 || len(times[0]) != len(times[1]) || times[0] >= times[1] {
 		t.Errorf("the saved cache and then Go gave the expiry times %q, want two in order", times)
+	}
+}
+
+func TestEveryCheckoutSeesItsCachesAtOnePath(t *testing.T) {
+	t.Parallel()
+	f := newCacheFarm(t, true)
+	mount := filepath.Join(f.Cache, mountPoint)
+	want := fmt.Sprintf("%[1]s/go-mod %[1]s/pnpm -Dmaven.repo.local=%[1]s/maven/repository", mount)
+	for range 2 {
+		if got := f.sh(f.open(), `echo $GOMODCACHE $pnpm_config_store_dir $MAVEN_OPTS`); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

@@ -21,8 +21,20 @@ func (e environ) useCaches(dir string) {
 	for name, sub := range caches {
 		e[name] = filepath.Join(dir, sub)
 	}
-	// Maven has no variable for its repository. It splits its options at spaces, but expands variables in this one.
-	e["MAVEN_OPTS"] = strings.TrimSpace("-Dmaven.repo.local=${env.MAVEN_USER_HOME}/repository " + e["MAVEN_OPTS"])
+	if options := strings.TrimSpace(mavenOption(dir) + " " + e[mavenOptions]); options != "" {
+		e[mavenOptions] = options
+	}
+}
+
+const mavenOptions = "MAVEN_OPTS"
+
+// mavenOption returns the option that puts Maven's repository in the caches in dir, since it has no variable.
+// Maven splits its options at spaces, so a path that holds one gets none.
+func mavenOption(dir string) string {
+	if strings.ContainsAny(dir, " \t\n") {
+		return ""
+	}
+	return "-Dmaven.repo.local=" + filepath.Join(dir, caches["MAVEN_USER_HOME"], "repository")
 }
 
 // configureCaches writes the settings of tools that read no variable of their own. Before version 11, pnpm reads
@@ -42,20 +54,27 @@ func moveCaches(env []string, from, to string) []string {
 		name, value, _ := strings.Cut(entry, "=")
 		if sub, ok := caches[name]; ok && value == filepath.Join(from, sub) {
 			entry = name + "=" + filepath.Join(to, sub)
+		} else if option := mavenOption(from); name == mavenOptions && option != "" {
+			entry = strings.Replace(entry, option, mavenOption(to), 1)
 		}
 		moved[i] = entry
 	}
 	return moved
 }
 
-// ExpireTestResults keeps the caches in dir from answering for a test that they have seen pass, as
-// `go clean -testcache` does. Go cannot tell when a file that only a test's child process reads has changed.
-func ExpireTestResults(dir string) error {
+// ForgetResults makes the caches in dir fit for another checkout, by taking out the verdicts that they hold.
+func ForgetResults(dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	// golangci-lint keeps findings with their absolute paths. Elsewhere it cannot open those, and so reports findings
+	// that a nolint comment or a generated file excuses.
+	if err := root.RemoveAll(caches["GOLANGCI_LINT_CACHE"]); err != nil {
+		return err
+	}
+	// Go cannot tell when a file that only a test's child process reads has changed. This is `go clean -testcache`.
 	if info, err := root.Lstat(caches["GOCACHE"]); err != nil || !info.IsDir() {
 		return nil //nolint:nilerr // Go was not used
 	}
