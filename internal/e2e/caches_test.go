@@ -78,7 +78,7 @@ func TestCheckoutsStartFromTheBasesCachesAndAnEmptyTmp(t *testing.T) {
 		t.Parallel()
 		w := newWorld(t, fakehub.Options{})
 		ralphBinary(t)
-		refuseSyscall(t, unix.SYS_MOUNT, unix.EPERM)
+		refuseSyscall(t, unix.SYS_MOUNT, uint32(unix.EPERM))
 		checkNotes(t, w, w.serve, false)
 		doctor := w.launch([]string{"doctor"})
 		doctor.wait()

@@ -241,13 +241,13 @@ func TestServeRefusesAKeyWithinReach(t *testing.T) {
 }
 
 // refuseSyscall makes a system call fail for the calling goroutine and the processes that it starts.
-func refuseSyscall(t *testing.T, number uint32, with unix.Errno) {
+func refuseSyscall(t *testing.T, number, errno uint32) {
 	t.Helper()
 	runtime.LockOSThread() // for good, so that the thread ends with the test
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
 		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: number, Jf: 1},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(with)},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | errno},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 	}
 	program := unix.SockFprog{Len: 4, Filter: &filter[0]}
@@ -266,7 +266,7 @@ func TestServeRefusesWithoutLandlock(t *testing.T) {
 	w := newWorld(t, fakehub.Options{})
 	w.repo = w.createRepo("acme/shop", "", nil)
 	ralphBinary(t)
-	refuseSyscall(t, unix.SYS_LANDLOCK_CREATE_RULESET, unix.ENOSYS)
+	refuseSyscall(t, unix.SYS_LANDLOCK_CREATE_RULESET, uint32(unix.ENOSYS))
 	w.wantRefusal(w.launch([]string{"serve"}, "RALPH_SANDBOX=on"), "Landlock")
 	w.serve("RALPH_SANDBOX=off")
 	w.label(stories(1)).done()
