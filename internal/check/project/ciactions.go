@@ -30,6 +30,8 @@ var toolActions = map[string]struct{ tool, input string }{
 // installingAction matches the names of other actions that probably bring a program which later steps need.
 var installingAction = regexp.MustCompile(`setup|install|compose|toolchain|postgres|mysql|redis|mongo`)
 
+var scriptName = regexp.MustCompile(`[\w:.-]+`)
+
 // action notes the tools that an action installs, and returns the script that does what it does, if one is known.
 func (j *jobReader) action(step workflow.Step) (script, dir string) {
 	with := step.With
@@ -50,9 +52,13 @@ func (j *jobReader) action(step workflow.Step) (script, dir string) {
 		j.prepared, j.artifacts = append(j.prepared, j.artifacts...), nil
 	case strings.Contains(step.Uses, "/.github/workflows/"):
 		// A shared workflow in another repository is often told only which of the package's scripts to run.
-		if name := cmp.Or(with["command"], with["script"]); readPackage(j.repo.root()).Has(name) {
-			return managerOf(j.repo.root()).run(name), ""
+		var scripts []string
+		for _, name := range scriptName.FindAllString(with["command"]+" "+with["commands"]+" "+with["script"]+" "+with["scripts"], 20) {
+			if readPackage(j.repo.root()).Has(name) {
+				scripts = append(scripts, managerOf(j.repo.root()).run(name))
+			}
 		}
+		return strings.Join(scripts, "\n"), ""
 	case !installs && installingAction.MatchString(step.Uses) && !strings.HasPrefix(step.Uses, "gradle/"):
 		j.doubt = cmp.Or(j.doubt, "CI first uses the action "+step.Uses+", which Ralph does not repeat")
 	}

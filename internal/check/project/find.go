@@ -217,6 +217,10 @@ func nameGates(known, added []Gate) []Gate {
 			name := notInName.ReplaceAllString(string(g.role)+" "+g.WorkingDir+" "+label, "-")
 			candidates = append(candidates, strings.TrimRight(name[:min(len(name), longest)], "-"))
 		}
+		// The plain name is for a gate that runs.
+		if g.Unusable != "" {
+			candidates[0] = candidates[1]
+		}
 		for n := 0; g.Name == ""; n++ {
 			name := candidates[min(n, 1)]
 			if n > 1 {
