@@ -23,14 +23,14 @@ demo: ## Take a sample issue to a pull request, offline
 
 beads: ## Build Beads and test against it, which takes too long for CI; needs gcc
 	CGO_ENABLED=1 GOBIN='$(CURDIR)/.tools/bin' go install -tags gms_pure_go github.com/steveyegge/beads/cmd/bd@v1.3.0
-	PATH='$(CURDIR)/.tools/bin':"$$PATH" go test -tags beads -run Beads ./internal/source ./cmd/ralph
+	PATH='$(CURDIR)/.tools/bin':"$$PATH" go test -tags beads -run Beads ./internal/prd/source ./cmd/ralph
 
 chaos: ## Run the long fault test; needs redis-server
-	CHAOS=long go test ./internal/e2e -run TestChaos -count=1 -timeout 60m -v
+	CHAOS=long go test ./internal/test/e2e -run TestChaos -count=1 -timeout 60m -v
 
 bench: ## Measure speed and memory against baselines; needs redis-server and npm
 	npm install --silent --prefix .tools/probot probot@14.3.2
-	PROBOT='$(CURDIR)/.tools/probot' go test ./internal/e2e -run '^$$' -bench . -benchtime 1x -count 3 -timeout 30m
+	PROBOT='$(CURDIR)/.tools/probot' go test ./internal/test/e2e -run '^$$' -bench . -benchtime 1x -count 3 -timeout 30m
 
 OUT ?= dist/replay
 JOBS ?= 1
@@ -40,7 +40,7 @@ TIMEOUT ?= 15m
 replay: ## Replay the commits in LIST from the clones in MIRRORS; see docs/replay.md
 	REPLAY_LIST='$(abspath $(LIST))' REPLAY_MIRRORS='$(abspath $(MIRRORS))' REPLAY_OUT='$(abspath $(OUT))' \
 	REPLAY_DATA='$(abspath $(DATA))' REPLAY_ONLY='$(value ONLY)' REPLAY_JOBS='$(JOBS)' REPLAY_TIMEOUT='$(TIMEOUT)' REPLAY_PROBE='$(PROBE)' \
-	go test -tags replay ./internal/e2e -run '^TestReplayList$$' -count=1 -timeout 0 -v
+	go test -tags replay ./internal/test/e2e -run '^TestReplayList$$' -count=1 -timeout 0 -v
 
 dist: ## Build release archives in dist/
 	VERSION='$(VERSION)' sh scripts/dist.sh

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"ralph/internal/fakehub"
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
 	"ralph/internal/trigger"
 )
 

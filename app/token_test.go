@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"ralph/internal/redact"
+	"ralph/internal/text/redact"
 )
 
 func TestTokensAreScopedSharedAndRedacted(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"ralph/internal/settings"
+	"ralph/internal/server/settings"
 )
 
 const everything = "existingSecret=ralph,ingress.enabled=true,ingress.host=ralph.example.com,ingress.tlsSecret=tls," +

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"ralph/internal/settings"
-	"ralph/internal/setup"
+	"ralph/internal/server/settings"
+	"ralph/internal/server/setup"
 )
 
 type composeService struct {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"ralph/internal/settings"
-	"ralph/internal/testenv"
+	"ralph/internal/server/settings"
+	"ralph/internal/test/testenv"
 )
 
 // handBack is the longest that a stopping worker takes after its grace.

@@ -62,7 +62,7 @@ func TestEveryVariableExists(t *testing.T) {
 func TestEveryServerVariableIsDocumented(t *testing.T) {
 	t.Parallel()
 	page := read(t, "docs/setup.md")
-	for name := range find(t, inCode, "internal/settings") {
+	for name := range find(t, inCode, "internal/server/settings") {
 		if !strings.Contains(page, "\n| `"+name+"` |") {
 			t.Errorf("docs/setup.md has no row for %s", name)
 		}

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
 	"ralph/internal/trigger"
 )
 

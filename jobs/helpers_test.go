@@ -15,7 +15,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
 	"ralph/internal/trigger"
 )
 

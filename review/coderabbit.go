@@ -15,7 +15,7 @@ import (
 	"ralph/internal/agent"
 	"ralph/internal/proc"
 	"ralph/internal/record"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 )
 
 const (
@@ -80,7 +80,7 @@ func (c codeRabbit) review(ctx context.Context, q question) (opinion, record.Spe
 		return opinion{}, spend, err
 	}
 	if why := stream.shortfall(result); why != "" {
-		return opinion{}, spend, &UnreadableError{Reason: strings.TrimSuffix(why+": "+safe.OneLine(stderr.String()), ": ")}
+		return opinion{}, spend, &UnreadableError{Reason: strings.TrimSuffix(why+": "+escape.OneLine(stderr.String()), ": ")}
 	}
 	return opinion{findings: stream.findings}, spend, nil
 }
@@ -159,8 +159,8 @@ var codeRabbitSeverities = map[string]record.Severity{
 func (s *codeRabbitStream) add(e codeRabbitEvent) {
 	f := record.Finding{
 		Severity: cmp.Or(codeRabbitSeverities[strings.ToLower(e.Severity)], record.Major),
-		File:     safe.Truncate(e.FileName, maxPath), Line: int(e.StartLine),
-		Title: safe.Truncate(e.Title, maxTitle), Detail: safe.Truncate(cmp.Or(e.Instructions, e.Comment), maxDetail),
+		File:     escape.Truncate(e.FileName, maxPath), Line: int(e.StartLine),
+		Title: escape.Truncate(e.Title, maxTitle), Detail: escape.Truncate(cmp.Or(e.Instructions, e.Comment), maxDetail),
 	}
 	if s.seen++; s.seen <= maxEvents || f.Blocks() && !s.blocks {
 		s.findings = append(s.findings, f)
@@ -175,7 +175,7 @@ func (s *codeRabbitStream) shortfall(result proc.Result) string {
 	case result.TimedOut:
 		return "the review ran past session_timeout"
 	case s.failure != nil:
-		return "the review ended in an error (" + safe.OneLine(cmp.Or(s.failure.Message, s.failure.ErrorType)) + ")"
+		return "the review ended in an error (" + escape.OneLine(cmp.Or(s.failure.Message, s.failure.ErrorType)) + ")"
 	case done == nil:
 		return fmt.Sprintf("the CLI exited with code %d before it completed a review", result.ExitCode)
 	case done.Status != "review_completed":
@@ -203,7 +203,7 @@ func (s *codeRabbitStream) accountError(now time.Time) error {
 	if s.failure == nil {
 		return nil
 	}
-	message := "CodeRabbit: " + safe.Truncate(safe.OneLine(cmp.Or(s.failure.Message, s.failure.ErrorType)), maxTitle)
+	message := "CodeRabbit: " + escape.Truncate(escape.OneLine(cmp.Or(s.failure.Message, s.failure.ErrorType)), maxTitle)
 	switch {
 	case s.failure.ErrorType == "rate_limit":
 		units := map[string]time.Duration{"h": time.Hour, "m": time.Minute, "s": time.Second}

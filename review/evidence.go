@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"ralph/internal/check/guard"
 	"ralph/internal/git"
-	"ralph/internal/guard"
 	"ralph/internal/record"
 )
 

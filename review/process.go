@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"ralph/internal/record"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 )
 
 // A check is a kind of gate that a criterion can name.
@@ -60,7 +60,7 @@ type demand struct {
 // demandOf recognises a criterion only when every word of it is about the process, so "Tests cover the empty cart"
 // and "The new tests pass" are left to the reviewer.
 func demandOf(criterion string) (demand, bool) {
-	text := strings.Trim(safe.OneLine(strings.NewReplacer("`", "", "*", "").Replace(strings.ToLower(criterion))), " .!=")
+	text := strings.Trim(escape.OneLine(strings.NewReplacer("`", "", "*", "").Replace(strings.ToLower(criterion))), " .!=")
 	if commitCriterion.MatchString(text) {
 		return demand{commit: true}, true
 	}
@@ -79,7 +79,7 @@ func demandOf(criterion string) (demand, bool) {
 	}
 	d.allGates = len(d.checks) == 0 && allGates.MatchString(text)
 	for _, known := range []*regexp.Regexp{qualifiers, allGates, outcome, filler} {
-		text = known.ReplaceAllString(safe.OneLine(text), "")
+		text = known.ReplaceAllString(escape.OneLine(text), "")
 	}
 	return d, (len(d.checks) > 0 || d.allGates) && strings.Trim(text, " .,:;/&()+-") == ""
 }

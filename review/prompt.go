@@ -9,7 +9,7 @@ import (
 
 	"ralph/internal/git"
 	"ralph/internal/record"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 )
 
 const (
@@ -23,8 +23,8 @@ const (
 var promptText string
 
 var promptTemplate = template.Must(template.New("review").Funcs(template.FuncMap{
-	"line":      safe.OneLine,
-	"fenced":    safe.Fence,
+	"line":      escape.OneLine,
+	"fenced":    escape.Fence,
 	"isProcess": IsProcess,
 	"number":    func(i int) int { return i + 1 },
 }).Parse(promptText))
@@ -54,7 +54,7 @@ func (q question) prompt() (string, error) {
 		data.Files = append(data.Files, fmt.Sprintf("%s (%s)", showPath(c.Path), changeLabels[c.Kind]))
 	}
 	for _, n := range q.Notes {
-		data.Noted = append(data.Noted, strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", noteLabels[n.Kind], showPath(n.Path), safe.OneLine(n.Detail)), ": "))
+		data.Noted = append(data.Noted, strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", noteLabels[n.Kind], showPath(n.Path), escape.OneLine(n.Detail)), ": "))
 	}
 	for _, image := range q.Images {
 		data.Pictures = append(data.Pictures, showPath(image))
@@ -95,7 +95,7 @@ func cutPatch(patch string, limit int) (kept string, omitted []string) {
 		}
 		first, _, _ := strings.Cut(file, "\n")
 		_, name, _ := strings.Cut(strings.Replace(first, ` "b/`, ` b/"`, 1), " b/")
-		omitted = append(omitted, safe.Truncate(name, maxPath))
+		omitted = append(omitted, escape.Truncate(name, maxPath))
 	}
 	return out.String(), omitted
 }

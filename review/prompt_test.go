@@ -7,7 +7,7 @@ import (
 
 	"ralph/internal/prd"
 	"ralph/internal/record"
-	"ralph/internal/redact"
+	"ralph/internal/text/redact"
 )
 
 func promptFor(t *testing.T, q question) string {

@@ -16,7 +16,7 @@ import (
 	"ralph/internal/prd"
 	"ralph/internal/proc"
 	"ralph/internal/record"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 )
 
 // tries is how often a reviewer may crash or be unreadable.
@@ -170,7 +170,7 @@ func (h *hearing) ask(ctx context.Context, r reviewer, q question, tries int) (o
 		h.spend.Add(spend)
 		unreadable, again := errors.AsType[*UnreadableError](err)
 		if again {
-			q.Unreadable, err = safe.Truncate(h.Session.Site.Redactor.String(unreadable.Reason), maxDetail), nil
+			q.Unreadable, err = escape.Truncate(h.Session.Site.Redactor.String(unreadable.Reason), maxDetail), nil
 		}
 		if restoreErr := h.restore(); restoreErr != nil {
 			err = errors.Join(err, fmt.Errorf("restoring the files after a review: %w", restoreErr))
@@ -202,7 +202,7 @@ func Defects(r record.Review) []string {
 			text += " (" + f.File + ")"
 		}
 		if f.Detail != "" {
-			text += ": " + safe.OneLine(f.Detail)
+			text += ": " + escape.OneLine(f.Detail)
 		}
 		if IsProcess(text) {
 			// Otherwise the next review would leave it to Ralph.

@@ -15,8 +15,8 @@ import (
 	"ralph/internal/config"
 	"ralph/internal/proc"
 	"ralph/internal/record"
-	"ralph/internal/redact"
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
+	"ralph/internal/text/redact"
 )
 
 // scripted is a reviewer's command. Its nth call saves its prompt and runs the nth script.

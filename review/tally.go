@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"ralph/internal/record"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 )
 
 // Limits on what is kept of a review; lengths are in bytes.
@@ -64,14 +64,14 @@ func (t *tally) weigh(text string, said claim) record.Criterion {
 	}
 	cited, resolves := t.evidence.resolve(said.evidence)
 	c.Path, c.Line, c.Gate = cited.path, cited.line, cited.gate
-	words := safe.Truncate(t.redact(safe.OneLine(said.evidence)), maxDetail)
+	words := escape.Truncate(t.redact(escape.OneLine(said.evidence)), maxDetail)
 	switch {
 	case said.standing == record.Unmet:
 		c.Note = words
 	case words == "":
 		c.Standing, c.Note = record.Unverified, "The reviewer gave no evidence."
 	case !resolves:
-		c.Standing, c.Note = record.Unverified, "The reviewer's evidence does not resolve: "+safe.Truncate(words, maxTitle)
+		c.Standing, c.Note = record.Unverified, "The reviewer's evidence does not resolve: "+escape.Truncate(words, maxTitle)
 	}
 	return c
 }
@@ -104,14 +104,14 @@ func (t *tally) redact(text string) string { return t.req.Session.Site.Redactor.
 
 // tidy redacts before it cuts, so that no part of a secret is left.
 func (t *tally) tidy(f record.Finding) record.Finding {
-	title, detail := t.redact(safe.OneLine(f.Title)), strings.TrimSpace(t.redact(safe.Terminal(f.Detail)))
+	title, detail := t.redact(escape.OneLine(f.Title)), strings.TrimSpace(t.redact(escape.Terminal(f.Detail)))
 	if title == "" {
-		if title = safe.OneLine(detail); len(title) <= maxTitle {
+		if title = escape.OneLine(detail); len(title) <= maxTitle {
 			detail = ""
 		}
 	}
-	f.Title, f.Detail = safe.Truncate(cmp.Or(title, "A defect that the reviewer did not describe"), maxTitle), safe.Truncate(detail, maxDetail)
-	f.File = safe.Truncate(t.redact(safe.OneLine(t.evidence.relative(f.File))), maxPath)
+	f.Title, f.Detail = escape.Truncate(cmp.Or(title, "A defect that the reviewer did not describe"), maxTitle), escape.Truncate(detail, maxDetail)
+	f.File = escape.Truncate(t.redact(escape.OneLine(t.evidence.relative(f.File))), maxPath)
 	if f.File == "" {
 		f.Line = 0
 	}

@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/agent"
-	"ralph/internal/checkout"
 	"ralph/internal/config"
+	"ralph/internal/git/checkout"
+	"ralph/internal/git/userdir"
 	"ralph/internal/local"
 	"ralph/internal/loop"
-	"ralph/internal/plan"
-	"ralph/internal/redact"
-	"ralph/internal/safe"
-	"ralph/internal/worktree"
+	"ralph/internal/prd/plan"
+	"ralph/internal/text/escape"
+	"ralph/internal/text/redact"
 )
 
 // authoringCommands are the commands for writing stories and running loop packages.
@@ -30,7 +30,7 @@ func authoringCommands() []*cobra.Command {
 type desk struct {
 	*project
 	scratch string
-	tree    worktree.Tree
+	tree    userdir.Tree
 	host    agent.Host
 	// progress gets warnings and what the agent is doing.
 	progress io.Writer
@@ -52,7 +52,7 @@ func openDesk(cmd *cobra.Command, flags projectFlags) (d *desk, err error) {
 		d.project.close()
 		return nil, err
 	}
-	d.tree = worktree.New(d.root, d.scratch, commandEnviron())
+	d.tree = userdir.New(d.root, d.scratch, commandEnviron())
 	return d, nil
 }
 
@@ -71,7 +71,7 @@ func (d *desk) hire(ctx context.Context, who config.Agent, dir string) (agent.Ag
 	session := agent.Session{
 		Site: site, Timeout: limits.SessionTimeout, IdleTimeout: limits.IdleTimeout, BudgetUSD: limits.Budget(0),
 		Instructions: d.host.Redactor.String(loop.Instructions(os.DirFS(d.root))),
-		Activity:     func(line string) { fmt.Fprintln(d.progress, " ", safe.OneLine(line)) },
+		Activity:     func(line string) { fmt.Fprintln(d.progress, " ", escape.OneLine(line)) },
 	}
 	hired, err := d.host.New(who)
 	if err != nil {

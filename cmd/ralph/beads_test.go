@@ -8,8 +8,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"ralph/internal/fakemodel"
-	"ralph/internal/testenv"
+	"ralph/internal/test/fakemodel"
+	"ralph/internal/test/testenv"
 )
 
 func TestRunWithBeads(t *testing.T) {

@@ -8,13 +8,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"ralph/internal/board"
-	"ralph/internal/datadir"
-	"ralph/internal/event"
-	"ralph/internal/ledger"
-	"ralph/internal/metrics"
+	"ralph/internal/record/event"
+	"ralph/internal/server/datadir"
+	"ralph/internal/server/spend"
 	"ralph/internal/trigger"
-	"ralph/internal/web"
+	"ralph/internal/ui/dashboard"
+	"ralph/internal/ui/metrics"
+	"ralph/internal/ui/runview"
 	"ralph/jobs"
 )
 
@@ -23,9 +23,9 @@ type console struct {
 	*server
 	queue   *jobs.Queue
 	metrics *metrics.Metrics
-	board   *board.Writer
+	board   *runview.Writer
 	// spend is nil until the ledger has been opened.
-	spend *ledger.Ledger
+	spend *spend.Ledger
 }
 
 // newConsole returns a console, which must be closed before the queue.
@@ -33,9 +33,9 @@ func (s *server) newConsole(queue *jobs.Queue) *console {
 	c := &console{server: s, queue: queue, metrics: metrics.New(version())}
 	c.metrics.WatchQueue(c.depths)
 	host, _ := os.Hostname() // the name is only shown
-	c.board = board.NewWriter(board.Config{
+	c.board = runview.NewWriter(runview.Config{
 		Redis: queue.Redis(), Log: s.log, Redactor: s.redactor, Worker: cmp.Or(host, "worker"), APIURL: s.cfg.APIURL,
-		OnChange: func(r board.Run) { c.metrics.RunEntered(r.State, r.Reason, r.Seconds) },
+		OnChange: func(r runview.Run) { c.metrics.RunEntered(r.State, r.Reason, r.Seconds) },
 	})
 	return c
 }
@@ -57,7 +57,7 @@ func (c *console) note(t trigger.Target, e event.Event) {
 }
 
 func (c *console) openLedger(data datadir.Dir) (err error) {
-	c.spend, err = ledger.Open(filepath.Join(string(data), "ledger"), c.queue.Redis())
+	c.spend, err = spend.Open(filepath.Join(string(data), "ledger"), c.queue.Redis())
 	return err
 }
 
@@ -69,12 +69,12 @@ func (c *console) admin(address net.Addr) http.Handler {
 	if len(c.cfg.Web.AdminToken) < 16 {
 		c.log.Warn("RALPH_ADMIN_TOKEN is short enough to guess; make one with `openssl rand -hex 24`")
 	}
-	cfg := web.Config{
+	cfg := dashboard.Config{
 		Token: c.cfg.Web.AdminToken, PublicURL: c.cfg.Web.PublicURL, Redis: c.queue.Redis(), Enqueue: c.queue.Enqueue,
 		Depths: c.depths, Metrics: c.metrics.Handler(), Log: c.log, Version: version(),
 	}
 	if !c.web {
-		return web.MetricsOnly(cfg)
+		return dashboard.MetricsOnly(cfg)
 	}
 	// A receiver needs a disk for nothing but the chart, so it starts without one.
 	if c.spend == nil {
@@ -85,7 +85,7 @@ func (c *console) admin(address net.Addr) http.Handler {
 	if c.spend != nil {
 		cfg.Spend = c.spend.Days
 	}
-	dashboard := web.New(cfg)
+	dashboard := dashboard.New(cfg)
 	if c.onDashboard != nil {
 		c.onDashboard(func(page string) string { return "http://" + address.String() + dashboard.SignInLink(page) })
 	}

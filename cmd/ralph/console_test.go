@@ -16,8 +16,8 @@ import (
 	"github.com/alicebob/miniredis/v2"
 
 	"ralph/internal/fakehub"
-	"ralph/internal/settings"
-	"ralph/internal/testenv"
+	"ralph/internal/server/settings"
+	"ralph/internal/test/testenv"
 )
 
 const consoleToken = "the-admin-token"

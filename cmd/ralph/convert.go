@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/prd"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 )
 
 func newConvertCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func newConvertCommand() *cobra.Command {
 			if err := convertSave(output, prd.Marshal(stories), force); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), safe.OneLine(fmt.Sprintf("Wrote %s from %s, for the branch %s.", output, input, stories.BranchName)))
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), escape.OneLine(fmt.Sprintf("Wrote %s from %s, for the branch %s.", output, input, stories.BranchName)))
 			return err
 		},
 	}
@@ -68,7 +68,7 @@ func convertInput(root string, args []string) (string, error) {
 	case len(found) == 0:
 		return "", errors.New("there is no tasks/prd-*.md; name a markdown PRD, or write one with `ralph plan`")
 	case len(found) > 1:
-		return "", fmt.Errorf("there are several PRDs; name one of %s", safe.Truncate(strings.Join(found, ", "), 1000))
+		return "", fmt.Errorf("there are several PRDs; name one of %s", escape.Truncate(strings.Join(found, ", "), 1000))
 	}
 	return authoringPath(filepath.Join(root, found[0])), nil
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/prd"
-	"ralph/internal/report"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
+	"ralph/internal/ui/report"
 )
 
 // deepWarnings is `ralph validate --deep`: what a fresh session would have to ask about each open story.
@@ -26,7 +26,7 @@ func deepWarnings(cmd *cobra.Command, stories prd.PRD) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(d.progress, "Reading each open story with %s.\n", safe.OneLine(planner.Agent.Name()))
+	fmt.Fprintf(d.progress, "Reading each open story with %s.\n", escape.OneLine(planner.Agent.Name()))
 	doubts, err := planner.Check(cmd.Context(), stories)
 	var warnings []string
 	for _, doubt := range doubts {

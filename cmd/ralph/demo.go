@@ -13,12 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/agent"
-	"ralph/internal/datadir"
-	"ralph/internal/demo"
 	"ralph/internal/git"
 	"ralph/internal/proc"
-	"ralph/internal/settings"
-	"ralph/internal/setup"
+	"ralph/internal/server/datadir"
+	"ralph/internal/server/settings"
+	"ralph/internal/server/setup"
+	"ralph/internal/ui/demo"
 )
 
 func newDemoCommand() *cobra.Command {

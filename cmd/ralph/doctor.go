@@ -13,13 +13,13 @@ import (
 	"ralph/app"
 	"ralph/internal/agent"
 	"ralph/internal/config"
-	"ralph/internal/datadir"
-	"ralph/internal/doctor"
 	"ralph/internal/git"
 	"ralph/internal/proc"
-	"ralph/internal/redact"
-	"ralph/internal/sandbox"
-	"ralph/internal/settings"
+	"ralph/internal/proc/sandbox"
+	"ralph/internal/server/datadir"
+	"ralph/internal/server/doctor"
+	"ralph/internal/server/settings"
+	"ralph/internal/text/redact"
 	"ralph/jobs"
 )
 

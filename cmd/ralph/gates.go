@@ -13,17 +13,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/internal/check/gate"
 	ecosystem "ralph/internal/check/project"
 	checkrunner "ralph/internal/check/runner"
-	"ralph/internal/checkout"
-	"ralph/internal/gate"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 	"ralph/internal/local"
 	"ralph/internal/proc"
 	"ralph/internal/proc/mise"
 	"ralph/internal/record"
-	"ralph/internal/redact"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
+	"ralph/internal/text/redact"
 )
 
 // gatesReport is what `ralph gates --json` prints. No list in it is ever null.
@@ -200,7 +200,7 @@ func (r gatesReport) verdict() error {
 func (r gatesReport) print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(kind, name, source, text string) {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", kind, safe.OneLine(name), safe.OneLine(source), safe.OneLine(text))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", kind, escape.OneLine(name), escape.OneLine(source), escape.OneLine(text))
 	}
 	for _, tool := range r.Tools {
 		row("tool", tool.Name, tool.Source, cmp.Or(tool.Version, "any version"))
@@ -221,7 +221,7 @@ func (r gatesReport) print(out io.Writer) error {
 		fmt.Fprintln(out, noGatesFound)
 	}
 	for _, note := range r.notes() {
-		fmt.Fprintln(out, "\n"+strings.TrimSpace(safe.Terminal(note)))
+		fmt.Fprintln(out, "\n"+strings.TrimSpace(escape.Terminal(note)))
 	}
 	return nil
 }

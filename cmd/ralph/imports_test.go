@@ -21,7 +21,7 @@ var confined = map[string][]string{
 	"github.com/hibiken/asynq":     {"jobs"},
 	"github.com/google/go-github/": {"app"},
 	"os/exec": {
-		"internal/proc", "internal/git", "internal/source", "internal/setup", "internal/fakehub", "internal/fakemodel", "internal/testenv",
+		"internal/proc", "internal/git", "internal/prd/source", "internal/server/setup", "internal/fakehub", "internal/test/fakemodel", "internal/test/testenv",
 	},
 }
 

@@ -16,9 +16,9 @@ import (
 	"ralph/internal/agent"
 	"ralph/internal/config"
 	"ralph/internal/local"
+	"ralph/internal/prd/source"
 	"ralph/internal/record"
-	"ralph/internal/safe"
-	"ralph/internal/source"
+	"ralph/internal/text/escape"
 )
 
 // localCommands are the commands that need neither GitHub nor Redis.
@@ -212,11 +212,11 @@ func localSecrets() []string {
 
 func printLabelled(out io.Writer, label string, messages []string) {
 	for _, message := range messages {
-		fmt.Fprintln(out, label+":", safe.Terminal(message))
+		fmt.Fprintln(out, label+":", escape.Terminal(message))
 	}
 }
 
 // notifier returns a function that prints lines of plain text.
 func notifier(out io.Writer) func(string) {
-	return func(text string) { fmt.Fprintln(out, safe.OneLine(text)) }
+	return func(text string) { fmt.Fprintln(out, escape.OneLine(text)) }
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/config"
-	"ralph/internal/ralphmd"
-	"ralph/internal/repeat"
-	"ralph/internal/report"
-	"ralph/internal/safe"
+	"ralph/internal/prd/ralphmd"
+	"ralph/internal/prd/ralphmd/repeat"
+	"ralph/internal/text/escape"
+	"ralph/internal/ui/report"
 	"ralph/loops"
 )
 
@@ -155,12 +155,12 @@ func loopLocate(name, scratch string) (string, error) {
 }
 
 func loopShowRound(out io.Writer, round repeat.Round) {
-	if message := strings.TrimSpace(safe.Terminal(round.Message)); message != "" {
+	if message := strings.TrimSpace(escape.Terminal(round.Message)); message != "" {
 		fmt.Fprintln(out, message)
 	}
 	switch {
 	case round.Failure != "":
-		fmt.Fprintf(out, "Round %d failed: %s\n", round.Number, safe.OneLine(round.Failure))
+		fmt.Fprintf(out, "Round %d failed: %s\n", round.Number, escape.OneLine(round.Failure))
 	case !round.Changed:
 		fmt.Fprintf(out, "Round %d changed nothing.\n", round.Number)
 	}

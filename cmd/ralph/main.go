@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 )
 
 // The exit codes, besides 0.
@@ -65,7 +65,7 @@ func execute(args []string) int {
 	var partial unfinishedError
 	isPartial := errors.As(err, &partial)
 	if err != nil && !errors.Is(err, context.Canceled) && (!isPartial || partial.cause != nil) {
-		fmt.Fprintln(os.Stderr, "ralph:", safe.Terminal(err.Error()))
+		fmt.Fprintln(os.Stderr, "ralph:", escape.Terminal(err.Error()))
 	}
 	switch {
 	case err == nil:

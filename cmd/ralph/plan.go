@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/config"
-	"ralph/internal/plan"
 	"ralph/internal/prd"
-	"ralph/internal/report"
-	"ralph/internal/safe"
+	"ralph/internal/prd/plan"
+	"ralph/internal/text/escape"
+	"ralph/internal/ui/report"
 )
 
 const (
@@ -69,7 +69,7 @@ func planIdea(cmd *cobra.Command, d *desk, idea, name string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(d.progress, "Planning with %s.\n", safe.OneLine(planner.Agent.Name()))
+	fmt.Fprintf(d.progress, "Planning with %s.\n", escape.OneLine(planner.Agent.Name()))
 	stories, err := planInterview(ctx, planner, idea, bufio.NewScanner(cmd.InOrStdin()), out)
 	if err != nil {
 		return unfinished(err)
@@ -83,7 +83,7 @@ func planIdea(cmd *cobra.Command, d *desk, idea, name string) error {
 	}
 	fmt.Fprintln(out)
 	for _, s := range stories.Stories {
-		fmt.Fprintln(out, "-", safe.OneLine(s.Title))
+		fmt.Fprintln(out, "-", escape.OneLine(s.Title))
 	}
 	fmt.Fprintf(out, "\nWrote %[1]s (%[2]s). Read it, and then:\n  ralph run --prd %[1]s\n", authoringPath(path), report.Cost(planner.Spend))
 	return nil

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ralph/internal/report"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
+	"ralph/internal/ui/report"
 )
 
 func newReportCommand() *cobra.Command {
@@ -37,7 +37,7 @@ func newReportCommand() *cobra.Command {
 					return err
 				}
 				if rec != nil {
-					_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSpace(safe.Terminal(report.Text(rec))))
+					_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSpace(escape.Terminal(report.Text(rec))))
 					return err
 				}
 			}

@@ -11,7 +11,7 @@ import (
 	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 )
 
 // dryRun shows what a run would do. It starts no agent and no gate, and writes nothing.
@@ -39,7 +39,7 @@ func (r *runner) dryRun(ctx context.Context) error {
 	}
 	table := tabwriter.NewWriter(r.out, 0, 0, 2, ' ', 0)
 	row := func(name, value string) {
-		fmt.Fprintf(table, "%s\t%s\n", name, safe.OneLine(r.host.Redactor.String(value)))
+		fmt.Fprintf(table, "%s\t%s\n", name, escape.OneLine(r.host.Redactor.String(value)))
 	}
 	row("Stories", r.stories.Path())
 	row("Branch", target.Branch)

@@ -10,9 +10,9 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"ralph/internal/event"
 	"ralph/internal/local"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 )
 
 const (

@@ -10,18 +10,18 @@ import (
 	"slices"
 
 	"ralph/internal/agent"
-	"ralph/internal/event"
 	"ralph/internal/local"
 	"ralph/internal/loop"
 	"ralph/internal/prd"
+	"ralph/internal/prd/source"
 	"ralph/internal/proc"
 	"ralph/internal/proc/mise"
+	"ralph/internal/proc/sandbox"
 	"ralph/internal/record"
-	"ralph/internal/redact"
-	"ralph/internal/safe"
-	"ralph/internal/sandbox"
-	"ralph/internal/source"
-	"ralph/internal/view"
+	"ralph/internal/record/event"
+	"ralph/internal/text/escape"
+	"ralph/internal/text/redact"
+	"ralph/internal/ui/terminal"
 )
 
 // runner is one `ralph run`. With --watch it has several rounds, and the checkout is the user's again between them.
@@ -125,7 +125,7 @@ func (r *runner) round(ctx context.Context) (*record.Record, error) {
 	}
 	if len(rec.PRD.Stories) > 0 {
 		fmt.Fprintln(r.out)
-		view.Summary{Record: rec, RecordRef: local.RecordRef(rec.State.Branch.Name)}.Print(r.out)
+		terminal.Summary{Record: rec, RecordRef: local.RecordRef(rec.State.Branch.Name)}.Print(r.out)
 	}
 	if ctx.Err() != nil {
 		fmt.Fprintln(r.out, "Interrupted. `ralph run` goes on from here.")
@@ -146,7 +146,7 @@ func (r *runner) drive(ctx context.Context, p prd.PRD) (*record.Record, error) {
 		return nil, err
 	}
 	defer log.close()
-	screen := view.New(r.out, r.flags.verbose)
+	screen := terminal.New(r.out, r.flags.verbose)
 	defer screen.Close()
 	note := func(text string) {
 		text = r.host.Redactor.String(text)
@@ -240,4 +240,4 @@ func amend(ctx context.Context, run *local.Run, change func(*record.Record)) (re
 	return rec, err
 }
 
-func (r *runner) sourceName() string { return safe.OneLine(r.stories.Path()) }
+func (r *runner) sourceName() string { return escape.OneLine(r.stories.Path()) }

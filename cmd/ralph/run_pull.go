@@ -12,8 +12,8 @@ import (
 	"ralph/app"
 	"ralph/internal/local"
 	"ralph/internal/record"
-	"ralph/internal/report"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
+	"ralph/internal/ui/report"
 )
 
 // pullTarget is where `ralph run --pr` opens its pull request, and with whose token.
@@ -81,6 +81,6 @@ func (t *pullTarget) open(ctx context.Context, repo *local.Repo, rec *record.Rec
 	if err != nil {
 		return fmt.Errorf("%s is pushed, but opening its pull request: %w", branch.Name, err)
 	}
-	fmt.Fprintln(out, "Pull request:", safe.OneLine(pull.HTMLURL))
+	fmt.Fprintln(out, "Pull request:", escape.OneLine(pull.HTMLURL))
 	return nil
 }

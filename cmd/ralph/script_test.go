@@ -18,8 +18,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"ralph/internal/fakehub"
-	"ralph/internal/sandbox"
-	"ralph/internal/testenv"
+	"ralph/internal/proc/sandbox"
+	"ralph/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/proc"
-	"ralph/internal/redact"
-	"ralph/internal/settings"
+	"ralph/internal/server/settings"
+	"ralph/internal/text/redact"
 )
 
 func newServeCommand() *cobra.Command {

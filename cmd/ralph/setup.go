@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/app"
-	"ralph/internal/safe"
-	"ralph/internal/settings"
-	"ralph/internal/setup"
+	"ralph/internal/server/settings"
+	"ralph/internal/server/setup"
+	"ralph/internal/text/escape"
 )
 
 // setupRun is one `ralph setup`.
@@ -120,7 +120,7 @@ func (s *setupRun) finish(ctx context.Context, code string) (installURL string, 
 		AppID: created.AppID, PrivateKey: created.PrivateKey, APIURL: s.apiURL,
 		WebhookSecret: cmp.Or(created.WebhookSecret, rand.Text()),
 	}
-	fmt.Fprintf(s.say, "\nCreated %s.\n", safe.OneLine(created.String()))
+	fmt.Fprintf(s.say, "\nCreated %s.\n", escape.OneLine(created.String()))
 	err = setup.CheckWritable(s.configDir)
 	if err == nil {
 		err = c.Save(s.configDir)
@@ -146,7 +146,7 @@ func (s *setupRun) finish(ctx context.Context, code string) (installURL string, 
 func (s *setupRun) sayWhatNext(installURL string) {
 	fmt.Fprintf(s.say, "\nNext:\n  1. Install the App on your repositories: %s\n"+
 		"  2. Set your agent's key, such as ANTHROPIC_API_KEY, and run `ralph doctor`.\n"+
-		"  3. Run `ralph serve`, and put the label `ralph` on an issue.\n", safe.OneLine(installURL))
+		"  3. Run `ralph serve`, and put the label `ralph` on an issue.\n", escape.OneLine(installURL))
 	if s.publicURL == "" {
 		fmt.Fprintln(s.say, "\nWith no public URL, Ralph polls GitHub, once a minute by default.")
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/agent"
-	"ralph/internal/safe"
-	"ralph/internal/skills"
+	"ralph/internal/agent/skills"
+	"ralph/internal/text/escape"
 )
 
 func newSkillsCommand() *cobra.Command {
@@ -49,7 +49,7 @@ func skillsInstall(cmd *cobra.Command, global bool) (err error) {
 	for _, dir := range skills.Dirs(agents, base, claudeDir) {
 		results, err := skills.Install(dir)
 		for _, r := range results {
-			fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", safe.Terminal(r.Path), r.Action)
+			fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", escape.Terminal(r.Path), r.Action)
 		}
 		if err != nil {
 			return unfinished(err)

@@ -9,9 +9,9 @@ import (
 	"ralph/internal/local"
 	"ralph/internal/loop"
 	"ralph/internal/record"
-	"ralph/internal/report"
-	"ralph/internal/safe"
-	"ralph/internal/view"
+	"ralph/internal/text/escape"
+	"ralph/internal/ui/report"
+	"ralph/internal/ui/terminal"
 )
 
 // statusReport is what `ralph status --json` prints.
@@ -70,10 +70,10 @@ func newStatusCommand() *cobra.Command {
 			if status.Branch != "" {
 				heading += " on " + status.Branch
 			}
-			fmt.Fprintf(out, "%s\n\n", safe.OneLine(heading))
-			view.Summary{Record: rec, RecordRef: local.RecordRef(status.Branch), Verbose: verbose}.Print(out)
+			fmt.Fprintf(out, "%s\n\n", escape.OneLine(heading))
+			terminal.Summary{Record: rec, RecordRef: local.RecordRef(status.Branch), Verbose: verbose}.Print(out)
 			if status.Next != "" {
-				fmt.Fprintln(out, "Next:", safe.OneLine(status.Next))
+				fmt.Fprintln(out, "Next:", escape.OneLine(status.Next))
 			}
 			return nil
 		},

@@ -18,9 +18,9 @@ import (
 
 	"ralph/internal/config"
 	"ralph/internal/prd"
-	"ralph/internal/ralphmd"
-	"ralph/internal/safe"
-	"ralph/internal/source"
+	"ralph/internal/prd/ralphmd"
+	"ralph/internal/prd/source"
+	"ralph/internal/text/escape"
 )
 
 // validation is what `ralph validate --json` prints. No list in it is ever null.
@@ -211,7 +211,7 @@ func (v *validation) print(out io.Writer) {
 		return
 	}
 	for _, what := range v.checked {
-		fmt.Fprintln(out, "valid:", safe.OneLine(what))
+		fmt.Fprintln(out, "valid:", escape.OneLine(what))
 	}
 }
 

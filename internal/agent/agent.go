@@ -11,7 +11,7 @@ import (
 	"ralph/internal/config"
 	"ralph/internal/proc"
 	"ralph/internal/record"
-	"ralph/internal/redact"
+	"ralph/internal/text/redact"
 )
 
 // Role is what a session is for.

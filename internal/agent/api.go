@@ -13,8 +13,8 @@ import (
 	"github.com/anthropics/anthropic-sdk-go"
 	sdkoption "github.com/anthropics/anthropic-sdk-go/option"
 
+	"ralph/internal/agent/modelproxy"
 	"ralph/internal/agent/tools"
-	"ralph/internal/modelproxy"
 	"ralph/internal/proc"
 )
 

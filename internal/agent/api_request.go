@@ -10,7 +10,7 @@ import (
 
 	"github.com/anthropics/anthropic-sdk-go"
 
-	"ralph/internal/modelproxy"
+	"ralph/internal/agent/modelproxy"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"ralph/internal/fakemodel"
+	"ralph/internal/test/fakemodel"
 )
 
 type object = fakemodel.Object

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"ralph/internal/proc"
-	"ralph/internal/sandbox"
+	"ralph/internal/proc/sandbox"
 )
 
 var codex = adapter{

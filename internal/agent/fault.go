@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"ralph/internal/modelproxy"
+	"ralph/internal/agent/modelproxy"
 )
 
 // LimitError says that the provider cannot serve now. It is not the story's failure.

@@ -13,9 +13,9 @@ import (
 
 	"ralph/internal/config"
 	"ralph/internal/proc"
-	"ralph/internal/redact"
-	"ralph/internal/sandbox"
-	"ralph/internal/testenv"
+	"ralph/internal/proc/sandbox"
+	"ralph/internal/test/testenv"
+	"ralph/internal/text/redact"
 )
 
 // A bench is a host, and a session in an empty checkout.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"ralph/internal/modelproxy"
+	"ralph/internal/agent/modelproxy"
 )
 
 // A provider is a model API that the proxy can stand in front of.

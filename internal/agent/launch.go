@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ralph/internal/modelproxy"
+	"ralph/internal/agent/modelproxy"
 )
 
 // A launch gathers what one session's process needs: its variables, its files and its proxies.

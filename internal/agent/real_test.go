@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"ralph/internal/fakemodel"
 	"ralph/internal/proc"
-	"ralph/internal/testenv"
+	"ralph/internal/test/fakemodel"
+	"ralph/internal/test/testenv"
 )
 
 // These tests run the real CLIs against a scripted model, in a network namespace that has only loopback.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"ralph/internal/fakemodel"
 	"ralph/internal/record"
-	"ralph/internal/testenv"
+	"ralph/internal/test/fakemodel"
+	"ralph/internal/test/testenv"
 )
 
 func TestShellProtocol(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"ralph/internal/redact"
+	"ralph/internal/text/redact"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 const everyKey = `{

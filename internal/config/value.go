@@ -9,7 +9,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 const maxMessages = 25

@@ -16,7 +16,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v4"
 
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
 )
 
 // world is a hub with one repository and a token for it.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
 )
 
 func TestARemoteWithIPsGoesOnlyThereAndFollowsNoRedirect(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"ralph/internal/checkout"
+	"ralph/internal/agent/memory"
 	"ralph/internal/git"
-	"ralph/internal/memory"
+	"ralph/internal/git/checkout"
 	"ralph/internal/prd"
-	"ralph/internal/source"
+	"ralph/internal/prd/source"
 )
 
 // lastBranchFile is where another tool notes the branch of its last run, beside the PRD.

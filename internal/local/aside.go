@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"ralph/internal/check/guard"
 	"ralph/internal/git"
-	"ralph/internal/guard"
 )
 
 // keepLeftovers sets aside a snapshot that differs from a commit, and any commits that were made on the way to head.

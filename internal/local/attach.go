@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/checkout"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 )
 
 // operations are what git leaves in .git during a merge, a rebase and the like.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/checkout"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 )
 
 // WithCleanCheckout calls use with a checkout of HEAD outside the work tree, like the one that ends a run, and with the

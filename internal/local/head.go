@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"ralph/internal/checkout"
+	"ralph/internal/git/checkout"
 )
 
 // While gates run in the user's checkout, HEAD is detached at a provisional commit of the work, and the branch stays

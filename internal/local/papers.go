@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/checkout"
 	"ralph/internal/git"
-	"ralph/internal/source"
+	"ralph/internal/git/checkout"
+	"ralph/internal/prd/source"
 )
 
 // A run's papers are the files that no session may change: the stories, the progress log, and what else of Ralph's

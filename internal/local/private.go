@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/checkout"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 )
 
 // inherited are the settings that decide how files become objects, and how commits are signed.

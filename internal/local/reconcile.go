@@ -9,7 +9,7 @@ import (
 
 	"ralph/internal/git"
 	"ralph/internal/prd"
-	"ralph/internal/source"
+	"ralph/internal/prd/source"
 )
 
 // reconcile takes in the stories that were added since it last looked, and puts back every other change to the papers.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"ralph/internal/prd"
+	"ralph/internal/prd/source"
 	"ralph/internal/record"
-	"ralph/internal/source"
 )
 
 // afterlife is how long after its last heartbeat a killed run's sessions and git commands may still be writing.

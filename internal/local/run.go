@@ -15,12 +15,12 @@ import (
 	"sync"
 	"time"
 
-	"ralph/internal/checkout"
 	"ralph/internal/config"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 	"ralph/internal/prd"
+	"ralph/internal/prd/source"
 	"ralph/internal/record"
-	"ralph/internal/source"
 )
 
 // IssueForm is where `ralph init` writes the issue form.

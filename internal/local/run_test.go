@@ -11,9 +11,9 @@ import (
 	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/prd"
+	"ralph/internal/prd/source"
 	"ralph/internal/record"
-	"ralph/internal/source"
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
 )
 
 // The command line's scripts test whole runs. These tests put a second terminal's edits between the store's calls.

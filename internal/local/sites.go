@@ -7,8 +7,8 @@ import (
 
 	"ralph/internal/git"
 	"ralph/internal/proc"
-	"ralph/internal/redact"
-	"ralph/internal/sandbox"
+	"ralph/internal/proc/sandbox"
+	"ralph/internal/text/redact"
 )
 
 // Sites says where a local run's commands run.

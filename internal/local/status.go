@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/checkout"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 )
 
 // maxPinned bounds the ignored paths that stay ignored whatever a session does to .gitignore.

@@ -8,9 +8,9 @@ import (
 
 	"ralph/internal/git"
 	"ralph/internal/prd"
+	"ralph/internal/prd/source"
 	"ralph/internal/record"
-	"ralph/internal/report"
-	"ralph/internal/source"
+	"ralph/internal/ui/report"
 )
 
 // The store's methods outlast a cancellation, so that an interrupt never leaves the refs and the files half changed.

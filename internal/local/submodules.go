@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/checkout"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 )
 
 // No commit can hold a change to a submodule's files, so no gate may pass thanks to one.

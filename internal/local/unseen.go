@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"ralph/internal/checkout"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 )
 
 // Files that no snapshot holds are kept on disk, not in git, where a sandboxed session could read them.

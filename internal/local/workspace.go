@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"ralph/internal/checkout"
+	"ralph/internal/git/checkout"
 )
 
 // Open returns the user's checkout at commit or, for a run that is apart, a new one.

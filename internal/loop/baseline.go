@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/check/gate"
+	"ralph/internal/check/guard"
 	"ralph/internal/check/project"
 	"ralph/internal/check/runner"
 	"ralph/internal/config"
-	"ralph/internal/event"
-	"ralph/internal/gate"
-	"ralph/internal/guard"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 )
 
 // baseline tries the gates before any session, so that no story is blamed for what was already broken or cannot run.

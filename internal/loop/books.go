@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"ralph/internal/agent"
-	"ralph/internal/event"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 	"ralph/internal/trigger"
 )
 

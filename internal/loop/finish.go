@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"ralph/internal/check/gate"
+	"ralph/internal/check/mutation"
 	"ralph/internal/check/runner"
 	"ralph/internal/config"
-	"ralph/internal/event"
-	"ralph/internal/gate"
 	"ralph/internal/git"
 	"ralph/internal/prd"
-	"ralph/internal/probe"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 )
 
 // finish gates a clean checkout of the tip. The run is then finished, or has a BUG story for what failed.
@@ -88,7 +88,7 @@ func (l *loop) checkClean(ctx context.Context, rec *record.Record, tip string) (
 	}
 	finish := &record.Finish{Head: tip}
 	plan := runner.Usable(l.knownPlan(ctx, tree).Plan, rec.State.Baseline)
-	input := probe.Input{Head: l.Repo.Tree(tree), Guards: l.Config.Guards, Owned: l.Owned, Budget: l.Config.Limits.ProbeTimeout}
+	input := mutation.Input{Head: l.Repo.Tree(tree), Guards: l.Config.Guards, Owned: l.Owned, Budget: l.Config.Limits.ProbeTimeout}
 	if len(plan.Gates)+len(plan.Setup) > 0 {
 		l.emit(event.Event{Kind: event.StepStarted, Step: event.Final})
 		clean, err := l.openClean(ctx, tip)
@@ -119,29 +119,29 @@ func (l *loop) checkClean(ctx context.Context, rec *record.Record, tip string) (
 	if input.Try != nil && input.Budget > 0 {
 		l.emit(event.Event{Kind: event.StepStarted, Step: event.Probe})
 	}
-	finish.Reading, err = probe.Run(ctx, input)
+	finish.Reading, err = mutation.Run(ctx, input)
 	finish.At = time.Now().UTC()
 	return finish, err
 }
 
 // mutant returns the function by which the probe asks whether the gates notice an edit; nil with no gates.
-func (l *loop) mutant(in *runner.Runner, gates []config.Gate, tree string) func(context.Context, git.Edit) (probe.Outcome, error) {
+func (l *loop) mutant(in *runner.Runner, gates []config.Gate, tree string) func(context.Context, git.Edit) (mutation.Outcome, error) {
 	if len(gates) == 0 {
 		return nil
 	}
-	return func(ctx context.Context, edit git.Edit) (probe.Outcome, error) {
+	return func(ctx context.Context, edit git.Edit) (mutation.Outcome, error) {
 		broken, err := l.Repo.Edit(tree, []git.Edit{edit})
 		if err != nil {
-			return probe.Broken, err
+			return mutation.Broken, err
 		}
 		red, err := in.Try(ctx, gates, broken)
 		switch {
 		case err != nil || red != nil && gate.BuildFailure(*red):
-			return probe.Broken, err
+			return mutation.Broken, err
 		case red != nil:
-			return probe.Red, nil
+			return mutation.Red, nil
 		default:
-			return probe.Green, nil
+			return mutation.Green, nil
 		}
 	}
 }

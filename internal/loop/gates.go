@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/event"
-	"ralph/internal/gate"
+	"ralph/internal/check/gate"
 	"ralph/internal/git"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 	"ralph/review"
 )
 

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"ralph/internal/event"
+	"ralph/internal/check/guard"
 	"ralph/internal/git"
-	"ralph/internal/guard"
 	"ralph/internal/record"
-	"ralph/internal/report"
+	"ralph/internal/record/event"
+	"ralph/internal/ui/report"
 )
 
 // errMoved means that the branch is no longer where the work was gated.

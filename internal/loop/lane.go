@@ -6,11 +6,11 @@ import (
 
 	"ralph/internal/check/project"
 	"ralph/internal/check/runner"
-	"ralph/internal/checkout"
 	"ralph/internal/config"
-	"ralph/internal/event"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 )
 
 // lane is a checkout in which one story at a time is worked on.

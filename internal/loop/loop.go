@@ -11,14 +11,14 @@ import (
 
 	"ralph/internal/agent"
 	"ralph/internal/check/project"
-	"ralph/internal/checkout"
 	"ralph/internal/config"
-	"ralph/internal/event"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
+	"ralph/internal/prd/ralphmd"
 	"ralph/internal/proc/mise"
-	"ralph/internal/ralphmd"
 	"ralph/internal/record"
-	"ralph/internal/redact"
+	"ralph/internal/record/event"
+	"ralph/internal/text/redact"
 	"ralph/internal/trigger"
 	"ralph/review"
 )

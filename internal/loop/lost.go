@@ -8,7 +8,7 @@ import (
 	"ralph/internal/git"
 	"ralph/internal/prd"
 	"ralph/internal/record"
-	"ralph/internal/report"
+	"ralph/internal/ui/report"
 )
 
 // lostStories returns the passed stories whose work a force push may have taken off the branch. Locally there are

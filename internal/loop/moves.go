@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"slices"
 
+	"ralph/internal/check/guard"
 	"ralph/internal/config"
 	"ralph/internal/git"
-	"ralph/internal/guard"
 )
 
 // nonsense is a program in no language.

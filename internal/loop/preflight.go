@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"ralph/internal/agent"
-	"ralph/internal/gate"
+	"ralph/internal/check/gate"
 	"ralph/internal/proc"
 	"ralph/internal/record"
 	"ralph/review"

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"text/template"
 
+	"ralph/internal/agent/memory"
 	"ralph/internal/config"
-	"ralph/internal/memory"
 	"ralph/internal/prd"
 	"ralph/internal/record"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 	"ralph/review"
 )
 
@@ -22,7 +22,7 @@ import (
 var promptFiles embed.FS
 
 var prompts = template.Must(template.New("").Funcs(template.FuncMap{
-	"fenced":    safe.Fence,
+	"fenced":    escape.Fence,
 	"isProcess": review.IsProcess,
 	"join":      strings.Join,
 	"number":    func(i int) int { return i + 1 },

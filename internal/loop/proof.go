@@ -5,12 +5,12 @@ import (
 	"errors"
 	"slices"
 
+	"ralph/internal/check/gate"
+	"ralph/internal/check/guard"
 	"ralph/internal/config"
-	"ralph/internal/event"
-	"ralph/internal/gate"
 	"ralph/internal/git"
-	"ralph/internal/guard"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 )
 
 // maxSuspects bounds how many edited or moved tests are tried one by one.

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"ralph/internal/agent"
+	"ralph/internal/agent/memory"
+	"ralph/internal/check/gate"
+	"ralph/internal/check/guard"
 	"ralph/internal/check/project"
-	"ralph/internal/event"
-	"ralph/internal/gate"
 	"ralph/internal/git"
-	"ralph/internal/guard"
-	"ralph/internal/memory"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 	"ralph/internal/trigger"
 )
 

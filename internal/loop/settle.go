@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"ralph/internal/event"
-	"ralph/internal/memory"
+	"ralph/internal/agent/memory"
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 	"ralph/review"
 )
 

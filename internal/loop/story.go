@@ -8,16 +8,16 @@ import (
 	"strings"
 	"time"
 
+	"ralph/internal/agent/memory"
+	"ralph/internal/check/gate"
+	"ralph/internal/check/guard"
 	"ralph/internal/check/project"
 	"ralph/internal/check/runner"
 	"ralph/internal/config"
-	"ralph/internal/event"
-	"ralph/internal/gate"
 	"ralph/internal/git"
-	"ralph/internal/guard"
-	"ralph/internal/memory"
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 	"ralph/internal/trigger"
 )
 

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"ralph/internal/check/guard"
 	"ralph/internal/check/runner"
-	"ralph/internal/event"
 	"ralph/internal/git"
-	"ralph/internal/guard"
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 	"ralph/review"
 )
 

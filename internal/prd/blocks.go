@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 // block is a part of an issue that may be JSON: a fenced code block, or a bare value.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 // Limits on what is read.

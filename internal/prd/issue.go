@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 // Kind is what an issue asks for.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 const statusLabel, reasonLabel = "**Status:** ", "**Blocked reason:** "

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 // Parse reads and validates stories in any JSON shape. Every error is an *Error; after one from validation, p still

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 // outline is a PRD on one line: each story's id, title, status, priority, criteria and dependencies.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 // field is a labelled value in markdown, such as `**Status:** todo`.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 // The spellings of each concept, in order of preference. Letter case, underscores and hyphens never matter.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 const (

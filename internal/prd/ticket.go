@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 // Ticket is a markdown ticket. Its Story has no ID, which comes from the file's name, and its Status is empty if

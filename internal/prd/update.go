@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 // Update returns a JSON PRD changed to show p's statuses, with p's stories that it lacks added at the end.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 // Doing is the word for a story that someone has claimed. It reads as Todo.

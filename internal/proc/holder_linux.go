@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ralph/internal/sandbox"
+	"ralph/internal/proc/sandbox"
 )
 
 // Like a reaper, a holder gets no further than this. Initialisation keeps it on one thread, whose capabilities are

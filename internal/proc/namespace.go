@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"ralph/internal/sandbox"
+	"ralph/internal/proc/sandbox"
 )
 
 // holderName is the whole command line of a namespace's holder.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"ralph/internal/sandbox"
-	"ralph/internal/testenv"
+	"ralph/internal/proc/sandbox"
+	"ralph/internal/test/testenv"
 )
 
 func isolated(t testing.TB, s Site) Site {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"ralph/internal/sandbox"
+	"ralph/internal/proc/sandbox"
 )
 
 // probeScript takes pairs of an action and its target, and prints each that succeeds. It reads and changes nothing.

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"ralph/internal/redact"
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
+	"ralph/internal/text/redact"
 )
 
 // hostedScript makes the test binary act as a Ralph that runs this script in its working directory.

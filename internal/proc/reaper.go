@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"ralph/internal/sandbox"
+	"ralph/internal/proc/sandbox"
 )
 
 // reaperName is the reaper's whole command line. It does not say "ralph", so that killing Ralph by name spares it.

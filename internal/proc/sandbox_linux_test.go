@@ -12,8 +12,8 @@ import (
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
-	"ralph/internal/sandbox"
-	"ralph/internal/testenv"
+	"ralph/internal/proc/sandbox"
+	"ralph/internal/test/testenv"
 )
 
 // worker returns the profile of a worker whose key and data directory lie in a readable directory, and that directory.

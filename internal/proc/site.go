@@ -16,8 +16,8 @@ import (
 	"strings"
 	"time"
 
-	"ralph/internal/redact"
-	"ralph/internal/sandbox"
+	"ralph/internal/proc/sandbox"
+	"ralph/internal/text/redact"
 )
 
 // Site is where one checkout's commands run.

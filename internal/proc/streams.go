@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"ralph/internal/redact"
+	"ralph/internal/text/redact"
 )
 
 // pipeCapacity is the most that Linux lets an unprivileged process leave in a pipe.

@@ -6,7 +6,7 @@ import (
 	"os"
 	"syscall"
 
-	"ralph/internal/sandbox"
+	"ralph/internal/proc/sandbox"
 )
 
 // Protect does nothing on this system.

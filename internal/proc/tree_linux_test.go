@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
 )
 
 // daemon starts a grandchild that ignores SIGTERM, has its own session and holds the output pipe.

@@ -10,8 +10,8 @@ import (
 	"ralph/app"
 	"ralph/internal/git"
 	"ralph/internal/prd"
+	"ralph/internal/prd/source"
 	"ralph/internal/record"
-	"ralph/internal/source"
 )
 
 // maxSignedFile is about where GitHub's API stops taking a file.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"ralph/internal/checkout"
+	"ralph/internal/git/checkout"
 	"ralph/internal/git/submodule"
 )
 

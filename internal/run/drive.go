@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"ralph/app"
-	"ralph/internal/checkout"
 	"ralph/internal/config"
-	"ralph/internal/datadir"
-	"ralph/internal/event"
+	"ralph/internal/git/checkout"
 	"ralph/internal/loop"
 	"ralph/internal/proc"
+	"ralph/internal/proc/sandbox"
 	"ralph/internal/record"
-	"ralph/internal/sandbox"
+	"ralph/internal/record/event"
+	"ralph/internal/server/datadir"
 	"ralph/internal/trigger"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/sirupsen/logrus/hooks/test"
 
 	"ralph/internal/record"
-	"ralph/internal/redact"
+	"ralph/internal/text/redact"
 )
 
 func TestOutagesEndInABlockAfterAboutADay(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 )
 
 const (
@@ -80,7 +80,7 @@ func (v *visit) describeCI(ctx context.Context, failures []app.CIFailure) (story
 		story.Criteria = append(story.Criteria, fmt.Sprintf("The cause of the failure in the CI job %q is removed", failure.Name))
 		logs += fmt.Sprintf("The CI job %q failed:\n%s\n\n", failure.Name, excerpt(v.Redactor.String(output)))
 	}
-	story.Description += "\n\n" + safe.Fence(logs)
+	story.Description += "\n\n" + escape.Fence(logs)
 	return story, strings.TrimSpace(logs), nil
 }
 
@@ -101,7 +101,7 @@ func excerpt(log string) string {
 		if size > maxLogExcerpt || size > maxLogExcerpt*2/3 && !failureSign.MatchString(line) && !failureSign.MatchString(lines[max(0, i-1)]) {
 			continue
 		}
-		line = safe.Terminal(safe.Truncate(line, 500))
+		line = escape.Terminal(escape.Truncate(line, 500))
 		kept, size = append(kept, line), size+len(line)+1
 	}
 	slices.Reverse(kept)

@@ -12,7 +12,7 @@ import (
 	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
-	"ralph/internal/report"
+	"ralph/internal/ui/report"
 )
 
 // askForMerge has the next worker merge the base branch in.

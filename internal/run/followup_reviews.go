@@ -11,7 +11,7 @@ import (
 	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
-	"ralph/internal/report"
+	"ralph/internal/ui/report"
 )
 
 // maxThreads is how many of a review's comments become criteria. A later one has none, and is told so.

@@ -9,8 +9,8 @@ import (
 
 	"ralph/app"
 	"ralph/internal/record"
-	"ralph/internal/report"
 	"ralph/internal/trigger"
+	"ralph/internal/ui/report"
 )
 
 // order is a writer's command that has had neither its effect nor its answer.

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"ralph/app"
-	"ralph/internal/event"
 	"ralph/internal/record"
-	"ralph/internal/report"
+	"ralph/internal/record/event"
 	"ralph/internal/trigger"
+	"ralph/internal/ui/report"
 )
 
 const (

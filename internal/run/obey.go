@@ -11,9 +11,9 @@ import (
 	"ralph/app"
 	"ralph/internal/loop"
 	"ralph/internal/record"
-	"ralph/internal/report"
-	"ralph/internal/safe"
+	"ralph/internal/text/escape"
 	"ralph/internal/trigger"
+	"ralph/internal/ui/report"
 )
 
 // reply is the outcome of a command that changes nothing: markdown to answer it with.
@@ -66,7 +66,7 @@ func (v *visit) interpret(ctx context.Context, o order, f *facts) (effect, error
 			return nil, noRun
 		}
 	default:
-		return nil, reply(fmt.Sprintf("%s is not a command.\n\n%s", safe.Code("/ralph "+safe.Truncate(o.verb, 40)), report.Help()))
+		return nil, reply(fmt.Sprintf("%s is not a command.\n\n%s", escape.Code("/ralph "+escape.Truncate(o.verb, 40)), report.Help()))
 	}
 	switch o.verb {
 	case "status":
@@ -126,7 +126,7 @@ func (v *visit) retry(ctx context.Context, text string, f facts) (effect, error)
 		if wasDone && rec.Phase() == record.Done {
 			answer := "Every story has passed, so there is nothing to retry. To ask for a change, say `/ralph fix` and what to change."
 			if news := slices.DeleteFunc(slices.Clone(rec.State.Warnings), func(w string) bool { return slices.Contains(known, w) }); len(news) > 0 {
-				answer += "\n\n" + safe.Block(safe.Truncate(strings.Join(news, "\n"), 6000))
+				answer += "\n\n" + escape.Block(escape.Truncate(strings.Join(news, "\n"), 6000))
 			}
 			return reply(answer)
 		}
@@ -143,7 +143,7 @@ func accept(text, by string) effect {
 			return reply("No story is unconfirmed, so there is nothing to accept.")
 		}
 		if len(loop.Accept(rec, id, by)) == 0 {
-			return reply(fmt.Sprintf("%s is not an unconfirmed story. These are: %s.", safe.Code(safe.Truncate(id, 80)), safe.Code(strings.Join(waiting, ", "))))
+			return reply(fmt.Sprintf("%s is not an unconfirmed story. These are: %s.", escape.Code(escape.Truncate(id, 80)), escape.Code(strings.Join(waiting, ", "))))
 		}
 		if rec.State.Halt == nil {
 			// The branch may have moved while the run waited.

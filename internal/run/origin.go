@@ -5,8 +5,8 @@ import (
 	"maps"
 	"strings"
 
-	"ralph/internal/checkout"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 )
 
 // originFetch fetches the base branch with the tags, and notes what a fresh clone would then know.

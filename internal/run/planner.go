@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"ralph/internal/agent"
-	"ralph/internal/event"
 	"ralph/internal/loop"
-	"ralph/internal/plan"
 	"ralph/internal/prd"
+	"ralph/internal/prd/plan"
 	"ralph/internal/record"
-	"ralph/internal/report"
-	"ralph/internal/safe"
+	"ralph/internal/record/event"
+	"ralph/internal/text/escape"
 	"ralph/internal/trigger"
+	"ralph/internal/ui/report"
 )
 
 // plan runs the read-only sessions that were asked for.
@@ -37,7 +37,7 @@ func (d *drive) plan(ctx context.Context) error {
 	err = planningHalt(err)
 	var stop halted
 	if asked.Check && errors.As(err, &stop) {
-		err = d.answer(ctx, d.target.Issue, asked.Comment, "The stories could not be checked.\n\n"+safe.Block(safe.Truncate(stop.Message+"\n"+stop.Output, 6000)))
+		err = d.answer(ctx, d.target.Issue, asked.Comment, "The stories could not be checked.\n\n"+escape.Block(escape.Truncate(stop.Message+"\n"+stop.Output, 6000)))
 		conclude = func(*record.Record) {}
 	}
 	if err != nil {
@@ -153,7 +153,7 @@ func (d *drive) propose(ctx context.Context, planner *plan.Planner, asked *recor
 	proposal := &record.Proposal{Questions: outcome.Questions, Answers: asked.Answers, At: time.Now().UTC()}
 	message := "Ralph has questions before it can propose stories. Nothing has been built."
 	if len(outcome.Questions) == 0 {
-		proposal.PRD, message = safe.Shown(string(prd.Marshal(outcome.PRD))), "Ralph proposes these stories. Nothing is built until a writer approves them."
+		proposal.PRD, message = escape.Shown(string(prd.Marshal(outcome.PRD))), "Ralph proposes these stories. Nothing is built until a writer approves them."
 	}
 	return func(rec *record.Record) {
 		rec.State.Request.Proposal = proposal

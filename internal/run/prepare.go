@@ -14,10 +14,10 @@ import (
 	"ralph/internal/git"
 	"ralph/internal/loop"
 	"ralph/internal/prd"
-	"ralph/internal/ralphmd"
+	"ralph/internal/prd/ralphmd"
+	"ralph/internal/prd/source"
 	"ralph/internal/record"
-	"ralph/internal/report"
-	"ralph/internal/source"
+	"ralph/internal/ui/report"
 )
 
 const maxBranchTries = 10

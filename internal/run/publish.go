@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"ralph/app"
-	"ralph/internal/event"
 	"ralph/internal/record"
-	"ralph/internal/report"
+	"ralph/internal/record/event"
+	"ralph/internal/ui/report"
 )
 
 const checkTimeout = time.Minute

@@ -16,14 +16,14 @@ import (
 
 	"ralph/app"
 	"ralph/internal/agent"
-	"ralph/internal/datadir"
-	"ralph/internal/event"
 	"ralph/internal/git"
 	"ralph/internal/git/submodule"
-	"ralph/internal/ledger"
+	"ralph/internal/proc/sandbox"
 	"ralph/internal/record"
-	"ralph/internal/redact"
-	"ralph/internal/sandbox"
+	"ralph/internal/record/event"
+	"ralph/internal/server/datadir"
+	"ralph/internal/server/spend"
+	"ralph/internal/text/redact"
 	"ralph/internal/trigger"
 )
 
@@ -48,7 +48,7 @@ type Config struct {
 	Sandbox  sandbox.Profile
 	// Grants returns the names of the variables that a repository's commands may see.
 	Grants func(fullName string) []string
-	Ledger *ledger.Ledger
+	Ledger *spend.Ledger
 	// Observe receives every run's events. It may be nil, and must not block.
 	Observe func(trigger.Target, event.Event)
 	Policy

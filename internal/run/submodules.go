@@ -12,10 +12,10 @@ import (
 	"syscall"
 
 	"ralph/app"
-	"ralph/internal/checkout"
-	"ralph/internal/datadir"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 	"ralph/internal/git/submodule"
+	"ralph/internal/server/datadir"
 	"ralph/internal/trigger"
 )
 

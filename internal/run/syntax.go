@@ -12,8 +12,8 @@ import (
 	"github.com/yuin/goldmark/text"
 
 	"ralph/internal/prd"
-	"ralph/internal/safe"
-	"ralph/internal/textfile"
+	"ralph/internal/text/escape"
+	"ralph/internal/text/textfile"
 )
 
 const maxCommandText = 8000
@@ -71,7 +71,7 @@ func ownWords(markdown string) string {
 			kept.WriteString(line.Text + "\n")
 		}
 	}
-	return safe.Truncate(strings.TrimSpace(kept.String()), maxCommandText)
+	return escape.Truncate(strings.TrimSpace(kept.String()), maxCommandText)
 }
 
 var allowFlag = regexp.MustCompile("(?:^|\\s)(?:--|—|–)allow(?:[= \\t]+(\"[^\"\\n]+\"|'[^'\\n]+'|`[^`\\n]+`|\\S+)|\\s|$)")
@@ -85,7 +85,7 @@ func splitAllow(text string) (hint string, paths []string, err error) {
 		}
 		name = path.Clean(name)
 		if name == "." || name == ".." || path.IsAbs(name) || strings.HasPrefix(name, "../") {
-			return "", nil, fmt.Errorf("%s needs a path inside the repository, as in %s", safe.Code("--allow"), safe.Code("/ralph retry --allow scripts/test.sh"))
+			return "", nil, fmt.Errorf("%s needs a path inside the repository, as in %s", escape.Code("--allow"), escape.Code("/ralph retry --allow scripts/test.sh"))
 		}
 		paths = append(paths, name)
 	}

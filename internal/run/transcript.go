@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"ralph/internal/event"
+	"ralph/internal/record/event"
 )
 
 const maxTranscript = 16 << 20

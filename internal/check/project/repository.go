@@ -9,7 +9,7 @@ import (
 
 	"ralph/internal/check/filetree"
 	"ralph/internal/check/project/command"
-	"ralph/internal/textfile"
+	"ralph/internal/text/textfile"
 )
 
 const (

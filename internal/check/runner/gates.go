@@ -7,11 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"ralph/internal/check/gate"
+	"ralph/internal/check/guard"
 	"ralph/internal/check/project"
 	"ralph/internal/config"
-	"ralph/internal/gate"
 	"ralph/internal/git"
-	"ralph/internal/guard"
 	"ralph/internal/proc"
 	"ralph/internal/record"
 )

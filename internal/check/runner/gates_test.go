@@ -6,15 +6,15 @@ import (
 	"strings"
 	"testing"
 
-	"ralph/internal/checkout"
+	"ralph/internal/check/gate"
 	"ralph/internal/config"
-	"ralph/internal/gate"
 	"ralph/internal/git"
+	"ralph/internal/git/checkout"
 	"ralph/internal/proc"
 	"ralph/internal/proc/mise"
+	"ralph/internal/proc/sandbox"
 	"ralph/internal/record"
-	"ralph/internal/sandbox"
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
 )
 
 func must[T any](value T, err error) T {

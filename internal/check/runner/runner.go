@@ -6,12 +6,12 @@ import (
 	"errors"
 	"slices"
 
+	"ralph/internal/check/gate"
+	"ralph/internal/check/guard"
 	"ralph/internal/check/project"
-	"ralph/internal/checkout"
 	"ralph/internal/config"
-	"ralph/internal/gate"
 	"ralph/internal/git"
-	"ralph/internal/guard"
+	"ralph/internal/git/checkout"
 	"ralph/internal/proc"
 	"ralph/internal/proc/mise"
 )

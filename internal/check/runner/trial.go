@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/check/gate"
 	"ralph/internal/check/project"
 	"ralph/internal/config"
-	"ralph/internal/gate"
 	"ralph/internal/proc/mise"
 	"ralph/internal/record"
 )

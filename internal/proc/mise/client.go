@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/checkout"
+	"ralph/internal/git/checkout"
 	"ralph/internal/proc"
-	"ralph/internal/sandbox"
+	"ralph/internal/proc/sandbox"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 
 	"ralph/internal/config"
 	"ralph/internal/proc"
-	"ralph/internal/sandbox"
-	"ralph/internal/testenv"
+	"ralph/internal/proc/sandbox"
+	"ralph/internal/test/testenv"
 )
 
 // The registry's versions of pnpm, which no machine has. The last does not run.

@@ -13,7 +13,7 @@ import (
 
 	"ralph/internal/config"
 	"ralph/internal/proc"
-	"ralph/internal/sandbox"
+	"ralph/internal/proc/sandbox"
 )
 
 const (

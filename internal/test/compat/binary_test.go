@@ -15,7 +15,7 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
 )
 
 var (

@@ -13,9 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"ralph/internal/git"
-	"ralph/internal/ledger"
 	"ralph/internal/record"
-	"ralph/internal/settings"
+	"ralph/internal/server/settings"
+	"ralph/internal/server/spend"
 )
 
 func must[T any](value T, err error) func(*testing.T) T {
@@ -131,7 +131,7 @@ func TestSpendOpensFromEitherStore(t *testing.T) {
 			}
 			_, client := startRedis(t, commands)
 			// Two days, since midnight may have passed.
-			days := must(must(ledger.Open(dir, client))(t).Days(t.Context(), 2))(t)
+			days := must(must(spend.Open(dir, client))(t).Days(t.Context(), 2))(t)
 			if usd := days[0].USD + days[1].USD; usd != 12.345678 {
 				t.Errorf("the spend is $%v, want $12.345678", usd)
 			}

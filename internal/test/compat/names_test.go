@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"ralph/internal/testenv"
+	"ralph/internal/test/testenv"
 )
 
 var releaseDir = flag.String("release", "", "write the listings from the release whose source is in this `directory`")

@@ -1,0 +1,228 @@
+// Package settings reads the server's environment variables.
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"ralph/internal/agent"
+	"ralph/internal/git/submodule"
+	"ralph/internal/proc/sandbox"
+)
+
+// Server is everything that `ralph serve` can be told.
+type Server struct {
+	Credentials
+	// Environ is the environment that the settings came from.
+	Environ  []string
+	RedisURL string
+	DataDir  string
+	// ConfigDir is where `ralph setup` saves the credentials.
+	ConfigDir     string
+	AllowedOwners []string
+	Web           Web
+	Worker        Worker
+	Sandbox       Sandbox
+	LogJSON       bool
+	LogLevel      logrus.Level
+}
+
+// Web is the settings of the HTTP server.
+type Web struct {
+	Listen     string
+	AdminToken string
+	PublicURL  string
+}
+
+// Worker is the settings of whatever drives runs.
+type Worker struct {
+	Concurrency, RepoConcurrency int
+	PollInterval, DrainGrace     time.Duration
+	RecordPrefix                 string
+	DailyBudgetUSD               float64
+	Prices                       agent.Prices
+	// CacheLimit is how many bytes caches, mirrors and tools may take.
+	CacheLimit      int64
+	WritesPerMinute int
+	SubmoduleAccess submodule.Access
+	// InstallTools lets the worker install the tools that a repository names.
+	InstallTools bool
+}
+
+// Sandbox is what a repository's commands can reach.
+type Sandbox struct {
+	Enabled bool
+	Read    []string
+	Grants  sandbox.Grants
+}
+
+// Load reads the settings from environ and, where that has no credentials, from what `ralph setup` saved.
+// Its error names every variable that is wrong. Missing credentials are left for Credentials.Check to report.
+func Load(environ []string) (Server, error) {
+	e := &reader{environ: environ}
+	s := Server{
+		Environ:       environ,
+		RedisURL:      e.text("RALPH_REDIS_URL"),
+		DataDir:       cmp.Or(e.text("RALPH_DATA_DIR"), e.userDir("XDG_CACHE_HOME", ".cache", "Caches")),
+		ConfigDir:     e.userDir("XDG_CONFIG_HOME", ".config", "Application Support"),
+		AllowedOwners: strings.FieldsFunc(e.text("RALPH_ALLOWED_OWNERS"), func(r rune) bool { return r == ',' || r == ' ' }),
+		Web:           Web{Listen: e.address("RALPH_LISTEN"), AdminToken: e.text("RALPH_ADMIN_TOKEN"), PublicURL: e.url("RALPH_PUBLIC_URL")},
+		Worker:        e.worker(),
+		Sandbox: Sandbox{
+			Enabled: e.choice("RALPH_SANDBOX", "on", "off") == "on",
+			Read:    filepath.SplitList(e.text("RALPH_SANDBOX_READ")),
+			Grants:  parse(e, "RALPH_GRANT_ENV", sandbox.ParseGrants),
+		},
+		LogJSON: e.choice("RALPH_LOG_FORMAT", "text", "json") == "json",
+	}
+	s.LogLevel, _ = logrus.ParseLevel(e.choice("RALPH_LOG_LEVEL", "info", "debug", "warn", "error"))
+	s.Credentials = e.credentials(s.ConfigDir)
+	if slices.ContainsFunc(s.Sandbox.Read, func(dir string) bool { return !filepath.IsAbs(dir) }) {
+		e.fail("RALPH_SANDBOX_READ", "must be absolute paths, separated by colons")
+	}
+	if s.DataDir == "" {
+		e.fail("RALPH_DATA_DIR", "is needed where there is no HOME")
+	}
+	return s, errors.Join(e.problems...)
+}
+
+// Secrets returns every secret value that the settings hold.
+func (s Server) Secrets() []string {
+	return slices.Concat(
+		[]string{s.PrivateKey, s.WebhookSecret, s.Web.AdminToken},
+		agent.Secrets(s.Environ), s.Sandbox.Grants.Secrets(s.Environ),
+	)
+}
+
+var refPrefix = regexp.MustCompile(`^refs/([\w-]+(\.[\w-]+)*/)+[\w-]*$`)
+
+func (e *reader) worker() Worker {
+	w := Worker{
+		Concurrency:     e.count("RALPH_CONCURRENCY", 4, 1),
+		PollInterval:    e.duration("RALPH_POLL_INTERVAL", time.Minute, 100*time.Millisecond),
+		DrainGrace:      e.duration("RALPH_DRAIN_GRACE", 10*time.Second, 0),
+		RecordPrefix:    cmp.Or(e.text("RALPH_RECORD_PREFIX"), "refs/ralph/"),
+		DailyBudgetUSD:  e.dollars("RALPH_DAILY_BUDGET_USD"),
+		Prices:          parse(e, "RALPH_PRICES", agent.ParsePrices),
+		CacheLimit:      min(int64(e.count("RALPH_CACHE_LIMIT_GB", 20, 0)), math.MaxInt64>>30) << 30,
+		WritesPerMinute: e.count("RALPH_GITHUB_WRITES_PER_MINUTE", 80, 1),
+		SubmoduleAccess: parse(e, "RALPH_SUBMODULE_REPOS", submodule.ParseAccess),
+		InstallTools:    e.choice("RALPH_TOOLS", "on", "off") == "on",
+	}
+	// One slot stays free for other repositories.
+	w.RepoConcurrency = e.count("RALPH_REPO_CONCURRENCY", max(2, w.Concurrency-1), 0)
+	if !refPrefix.MatchString(w.RecordPrefix) {
+		e.fail("RALPH_RECORD_PREFIX", "must look like refs/ralph/ or refs/heads/ralph-records/")
+	}
+	return w
+}
+
+// reader collects the problems of all variables, so that an operator corrects them in one go.
+type reader struct {
+	environ  []string
+	problems []error
+}
+
+func (e *reader) fail(name, problem string) {
+	e.problems = append(e.problems, fmt.Errorf("%s %s", name, problem))
+}
+
+func (e *reader) text(name string) string {
+	for _, entry := range slices.Backward(e.environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+func parse[T any](e *reader, name string, parser func(string) (T, error)) T {
+	value, err := parser(e.text(name))
+	if err != nil {
+		e.fail(name, "cannot be read: "+err.Error())
+	}
+	return value
+}
+
+// choice returns one of the choices; the first when the variable is not set.
+func (e *reader) choice(name string, choices ...string) string {
+	value := cmp.Or(strings.ToLower(e.text(name)), choices[0])
+	if !slices.Contains(choices, value) {
+		e.fail(name, fmt.Sprintf("is %q; use one of: %s", value, strings.Join(choices, ", ")))
+		return choices[0]
+	}
+	return value
+}
+
+func (e *reader) count(name string, fallback, least int) int {
+	n, err := strconv.Atoi(cmp.Or(e.text(name), strconv.Itoa(fallback)))
+	if err != nil || n < least {
+		e.fail(name, fmt.Sprintf("is %q; use a whole number of at least %d", e.text(name), least))
+	}
+	return n
+}
+
+func (e *reader) dollars(name string) float64 {
+	usd, err := strconv.ParseFloat(cmp.Or(strings.TrimPrefix(e.text(name), "$"), "0"), 64)
+	if err != nil || usd < 0 || math.IsNaN(usd) {
+		e.fail(name, fmt.Sprintf("is %q; use a number of dollars, such as 200 or 12.50", e.text(name)))
+	}
+	return usd
+}
+
+// duration reads a Go duration, or a number of seconds.
+func (e *reader) duration(name string, fallback, least time.Duration) time.Duration {
+	value := cmp.Or(e.text(name), fallback.String())
+	d, err := time.ParseDuration(value)
+	if err != nil {
+		d, err = time.ParseDuration(value + "s")
+	}
+	if err != nil || d < least {
+		e.fail(name, fmt.Sprintf("is %q; use a time such as 60s or 5m, of at least %s", value, least))
+	}
+	return d
+}
+
+func (e *reader) address(name string) string {
+	value := cmp.Or(e.text(name), "127.0.0.1:3000")
+	if _, _, err := net.SplitHostPort(value); err != nil {
+		e.fail(name, fmt.Sprintf("is %q; use HOST:PORT, such as 127.0.0.1:3000, or :3000 for every interface", value))
+	}
+	return value
+}
+
+func (e *reader) url(name string) string {
+	value := strings.TrimRight(e.text(name), "/")
+	if u, err := url.Parse(value); value != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		e.fail(name, "must be a URL that starts with https:// or http://")
+	}
+	return value
+}
+
+// userDir returns Ralph's directory in one of the user's standard places, or "" when there is no HOME.
+func (e *reader) userDir(variable, onUnix, onMac string) string {
+	if dir := e.text(variable); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "ralph")
+	}
+	home := e.text("HOME")
+	if home == "" {
+		return ""
+	}
+	if _, err := os.Stat(filepath.Join(home, "Library", onMac)); err == nil {
+		return filepath.Join(home, "Library", onMac, "ralph")
+	}
+	return filepath.Join(home, onUnix, "ralph")
+}

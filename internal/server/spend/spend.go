@@ -1,0 +1,167 @@
+// Package spend counts what an installation spends each day, across workers and restarts.
+//
+// Each process that opens the ledger is a writer with a random name and a total that only grows. Totals are kept
+// both on disk and in Redis, and copies merge by taking the larger, so either store restores the other and nothing
+// is counted twice.
+package spend
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// keptDays is how far back the ledger goes.
+	keptDays = 90
+	day      = 24 * time.Hour
+
+	microsPerUSD = 1e6
+	// maxUSD keeps sums exact, also in Redis's scripts.
+	maxUSD       = 1e6
+	redisTimeout = 2 * time.Second
+)
+
+// Day is the spend of one UTC day.
+type Day struct {
+	Date time.Time
+	USD  float64
+}
+
+// totals maps a writer to its spend on one day, in millionths of a dollar.
+type totals map[string]int64
+
+// raise merges other into t, and returns the entries that this changed.
+func (t totals) raise(other totals) totals {
+	raised := totals{}
+	for writer, micros := range other {
+		if micros > t[writer] {
+			t[writer], raised[writer] = micros, micros
+		}
+	}
+	return raised
+}
+
+func (t totals) usd() float64 {
+	var sum int64
+	for _, micros := range t {
+		sum += micros
+	}
+	return float64(sum) / microsPerUSD
+}
+
+// Ledger is safe for concurrent use. While Redis is away it answers from the disk, without an error, and it catches
+// up at the next call.
+type Ledger struct {
+	dir    string
+	rdb    redis.UniversalClient
+	writer string
+	now    func() time.Time
+
+	mu sync.Mutex
+	// mine holds this writer's file for each date: its own total, and those that it has seen only in Redis.
+	mine map[string]totals
+}
+
+// Open returns a ledger that keeps its files in dir/spend. Several processes may share dir.
+func Open(dir string, rdb redis.UniversalClient) (*Ledger, error) {
+	dir = filepath.Join(dir, "spend")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("opening the ledger: %w", err)
+	}
+	return &Ledger{dir: dir, rdb: rdb, writer: rand.Text(), now: time.Now, mine: map[string]totals{}}, nil
+}
+
+// Add counts spend against today, even when ctx has ended. After an error from the disk the amount still counts, so
+// it must not be added again.
+func (l *Ledger) Add(ctx context.Context, usd float64) error {
+	if math.IsNaN(usd) || usd < 0 || usd > maxUSD {
+		return fmt.Errorf("recording spend: %v is not an amount from 0 to %.0f dollars", usd, maxUSD)
+	}
+	if usd == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), redisTimeout)
+	defer cancel()
+	date := l.today().Format(time.DateOnly)
+
+	l.mu.Lock()
+	mine := l.file(date)
+	mine[l.writer] += int64(math.Round(usd * microsPerUSD))
+	saveErr := l.save(date)
+	own := maps.Clone(mine)
+	l.mu.Unlock()
+
+	if saveErr != nil {
+		l.exchange(ctx, date, own)
+		return fmt.Errorf("recording spend: %w", saveErr)
+	}
+	_, err := l.reconcile(ctx, date)
+	return err
+}
+
+// Today returns what all workers have spent since midnight UTC.
+func (l *Ledger) Today(ctx context.Context) (float64, error) {
+	days, err := l.Days(ctx, 1)
+	if err != nil {
+		return 0, err
+	}
+	return days[0].USD, nil
+}
+
+// Days returns the last n days, at most 90, oldest first and ending with today.
+func (l *Ledger) Days(ctx context.Context, n int) ([]Day, error) {
+	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
+	defer cancel()
+	today := l.today()
+	days := make([]Day, max(0, min(n, keptDays)))
+	for age := range days {
+		date := today.AddDate(0, 0, -age)
+		known, err := l.reconcile(ctx, date.Format(time.DateOnly))
+		if err != nil {
+			return nil, err
+		}
+		days[len(days)-1-age] = Day{Date: date, USD: known.usd()}
+	}
+	return days, nil
+}
+
+func (l *Ledger) today() time.Time { return l.now().UTC().Truncate(day) }
+
+// reconcile gives the disk and Redis what only the other has, and returns all of it.
+func (l *Ledger) reconcile(ctx context.Context, date string) (totals, error) {
+	known, err := l.load(date)
+	if err != nil {
+		return nil, fmt.Errorf("reading the ledger: %w", err)
+	}
+	l.mu.Lock()
+	unsaved := known.raise(l.mine[date])
+	l.mu.Unlock()
+
+	unsaved.raise(known.raise(l.exchange(ctx, date, known)))
+	if len(unsaved) > 0 {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.file(date).raise(unsaved)
+		// The answer is right without this copy, and the next call tries again.
+		_ = l.save(date)
+	}
+	return known, nil
+}
+
+// file returns this writer's totals for a date. The caller holds mu.
+func (l *Ledger) file(date string) totals {
+	if l.mine[date] == nil {
+		l.prune()
+		l.mine[date] = totals{}
+	}
+	return l.mine[date]
+}

@@ -1,0 +1,61 @@
+package report
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"ralph/internal/config"
+	"ralph/internal/prd"
+	"ralph/internal/text/escape"
+)
+
+const maxSubject = 200
+
+// Commit is what a commit is for. Issue is zero in a local run.
+type Commit struct {
+	Type  string
+	Story prd.Story
+	Issue int
+}
+
+// CommitMessage returns the message of a story's commit, which ends in a Ralph-Story trailer.
+func CommitMessage(cfg config.Git, c Commit) string {
+	id, title := escape.Commit(c.Story.ID), escape.Commit(escape.Truncate(c.Story.Title, maxSubject))
+	subject := id + " - " + title
+	if title == "" || title == id {
+		subject = id
+	}
+	subject = cmp.Or(cfg.CommitPrefix, c.Type+":") + " " + subject
+	if c.Story.CommitMessage != "" {
+		subject = escape.Truncate(c.Story.CommitMessage, maxSubject)
+	}
+	message := applyTemplate(cfg, c.Type, id, title, escape.Commit(subject), c.Issue)
+	separator := "\n\n"
+	if endsInTrailer.MatchString(message) {
+		separator = "\n"
+	}
+	return message + separator + Trailer(c.Story.ID) + "\n"
+}
+
+// Trailer returns the line that marks a story's commit.
+func Trailer(id string) string { return "Ralph-Story: " + escape.Commit(id) }
+
+// Chore returns the message of a commit that holds no story's work.
+func Chore(cfg config.Git, title string, issue int) string {
+	title = escape.Commit(title)
+	return applyTemplate(cfg, "chore", "ralph", title, cmp.Or(cfg.CommitPrefix, "chore:")+" "+title, issue) + "\n"
+}
+
+var endsInTrailer = regexp.MustCompile(`\n\n([\w-]+: .+\n)*[\w-]+: .+$`)
+
+func applyTemplate(cfg config.Git, kind, id, title, subject string, issue int) string {
+	number := ""
+	if issue != 0 {
+		number = strconv.Itoa(issue)
+	}
+	return strings.TrimSpace(strings.NewReplacer(
+		"{type}", kind, "{id}", id, "{title}", title, "{subject}", subject, "{issue}", number,
+	).Replace(cmp.Or(cfg.CommitTemplate, "{subject}")))
+}

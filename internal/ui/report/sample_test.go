@@ -1,0 +1,98 @@
+package report_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"ralph/internal/prd"
+	"ralph/internal/record"
+	"ralph/internal/ui/report"
+)
+
+const head = "abcdef0123456789abcdef0123456789abcdef01"
+
+var links = report.Links{Repo: "https://github.com/acme/shop", Record: "0123456", RecordRef: "refs/ralph/1"}
+
+func plain() string { return "words" }
+
+// sample returns a run of n sets of stories: one that passed after a BUG story, one blocked and one unconfirmed.
+// Every text that is not Ralph's comes from word.
+func sample(n int, word func() string) *record.Record {
+	r := &record.Record{State: record.State{
+		Request: &record.Request{Issue: 1, PullRequest: 2, Title: word()}, Branch: record.Branch{Head: head},
+		Spend: record.Spend{USD: 1.5, Sessions: 4}, Seconds: 200, Warnings: []string{word()},
+	}}
+	gates := []record.Gate{{Name: word(), Cmd: word(), Blocking: true, Passed: true, Flaky: true}}
+	add := func(id string, status prd.Status, state record.Story) {
+		r.PRD.Stories = append(r.PRD.Stories, prd.Story{ID: id, Title: word(), Status: status, Criteria: []string{word()}})
+		state.Attempts = 1
+		*r.Edit(id) = state
+	}
+	for i := range n {
+		id, unmet := fmt.Sprintf("US-%d%s.", i, word()), "unmet "+word()
+		add(id, prd.Done, record.Story{Result: &record.Result{
+			Commit: "1111111" + head[7:], Gates: gates, Proof: record.Untested, Artifacts: []string{"artifacts/" + word()},
+			Notes: []record.Note{{Kind: record.NewDependency, Path: word(), Detail: word()}},
+			Review: &record.Review{
+				Criteria: []record.Criterion{
+					{Text: word(), Standing: record.Verified, Path: word(), Line: 3},
+					{Text: "gated " + word(), Standing: record.Verified, Gate: word(), Process: true},
+					{Text: word(), Standing: record.Manual},
+					{Text: word(), Standing: record.Unverified, Note: word()},
+					{Text: unmet, Standing: record.Unmet},
+				},
+				Findings: []record.Finding{
+					{Severity: record.Blocker, File: word(), Line: 4, Title: word(), Detail: word()},
+					{Severity: record.Minor, File: "src/minor.go", Line: 5, Title: word(), Detail: word()},
+				},
+			},
+		}})
+		add(fmt.Sprintf("BUG-%d", i), prd.Done, record.Story{Parent: id, Result: &record.Result{
+			Commit: head, Gates: gates, Proof: record.Proven,
+			Review: &record.Review{Passed: true, Criteria: []record.Criterion{{Text: unmet, Standing: record.Verified, Path: "src/fix.go", Line: 9}}},
+		}})
+		add(fmt.Sprintf("ASK-%d", i), prd.Blocked, record.Story{
+			Block: &record.Block{Reason: word(), Question: word(), Output: word(), Allow: []string{word()}, Patch: "patches/" + word()},
+		})
+		add(fmt.Sprintf("MAYBE-%d", i), prd.Todo, record.Story{Unconfirmed: word(), Result: &record.Result{}})
+	}
+	r.State.Finish = &record.Finish{Head: head, Gates: gates, Reading: record.Reading{
+		Hunks:     []record.Hunk{{Path: word(), Line: 2, EndLine: 6, Reason: word(), Unnoticed: true}},
+		LockFiles: 1, Moves: 2, Candidates: 5, Tried: 4, Noticed: 3,
+	}}
+	return r
+}
+
+// bodies returns everything that Ralph can post about a run.
+func bodies(r *record.Record, word func() string) map[string]string {
+	halted := *r
+	halted.State.Halt = &record.Halt{Reason: record.HaltInvalidPRD, Message: word(), Output: word(), By: word()}
+	proposing, request := *r, *r.State.Request
+	request.Proposal = &record.Proposal{PRD: cut(word(), report.MaxProposal)}
+	proposing.State.Request, proposing.State.Halt = &request, &record.Halt{Reason: record.HaltProposal, Message: word()}
+	return map[string]string{
+		"description":        report.Description(r, links, ""),
+		"halted description": report.Description(&halted, links, ""),
+		"status":             report.Status(&halted, links, nil),
+		"proposal":           report.Status(&proposing, links, nil),
+		"brief":              report.Brief(&halted, links),
+		"check":              report.Check(&halted, links).Summary,
+		"doubts":             report.Doubts([]report.Doubt{{Story: "US-" + word() + "1", Questions: []string{word(), word()}}}),
+		"thread":             report.ThreadAnswer(r, links, "ASK-0", 1),
+	}
+}
+
+func cut(s string, limit int) string { return s[:min(len(s), limit)] }
+
+// wantInOrder checks that text holds the parts, one after another.
+func wantInOrder(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	rest := text
+	for _, part := range parts {
+		var found bool
+		if _, rest, found = strings.Cut(rest, part); !found {
+			t.Fatalf("%q is missing or out of place in:\n%s", part, cut(text, 6000))
+		}
+	}
+}

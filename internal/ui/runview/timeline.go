@@ -1,0 +1,231 @@
+package runview
+
+import (
+	"time"
+
+	"ralph/internal/record"
+	"ralph/internal/record/event"
+)
+
+// Attempt is one try at a story or, with no Story, a stretch of work on the run as a whole.
+type Attempt struct {
+	Story   string    `json:"story,omitempty"`
+	Number  int       `json:"attempt,omitempty"`
+	Worker  string    `json:"worker"`
+	Started time.Time `json:"started"`
+	Steps   []*Step   `json:"steps,omitempty"`
+	// Outcome is passed, failed, rejected, unconfirmed or blocked; for the run as a whole, the state that it entered.
+	// It is empty until there is one, and Detail explains it.
+	Outcome  string   `json:"outcome,omitempty"`
+	Detail   string   `json:"detail,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Step is a part of an attempt.
+type Step struct {
+	Name    event.Step    `json:"name"`
+	Status  StepStatus    `json:"status"`
+	Started time.Time     `json:"started"`
+	Seconds float64       `json:"seconds"`
+	Spend   record.Spend  `json:"spend,omitzero"`
+	Gates   []record.Gate `json:"gates,omitempty"`
+}
+
+// StepStatus is how a step stands.
+type StepStatus string
+
+// The statuses of a step.
+const (
+	Active      StepStatus = "active"
+	Ended       StepStatus = "ended"
+	Failed      StepStatus = "failed"
+	Interrupted StepStatus = "interrupted"
+)
+
+// stateChanged is the kind of an entry that the board adds itself.
+const stateChanged event.Kind = "state_changed"
+
+var outcomes = map[event.Kind]string{
+	event.StoryPassed: "passed", event.AttemptFailed: "failed", event.BugFiled: "rejected",
+	event.StoryUnconfirmed: "unconfirmed", event.StoryBlocked: "blocked",
+}
+
+// entry is an event as it is stored.
+type entry struct {
+	Order   string       `json:"order"`
+	At      time.Time    `json:"at"`
+	Kind    event.Kind   `json:"kind"`
+	Worker  string       `json:"worker"`
+	Story   string       `json:"story,omitempty"`
+	Attempt int          `json:"attempt,omitempty"`
+	Step    event.Step   `json:"step,omitempty"`
+	State   record.Phase `json:"state,omitempty"`
+	Text    string       `json:"text,omitempty"`
+	Spend   record.Spend `json:"spend,omitzero"`
+	Gate    *record.Gate `json:"gate,omitempty"`
+}
+
+func (w *Writer) entry(e event.Event, at time.Time) entry {
+	stored := entry{
+		Order: w.order(), At: at, Kind: e.Kind, Worker: w.cfg.Worker, Story: w.line(e.Story, nameBytes), Attempt: e.Attempt,
+		Step: e.Step, Spend: e.Spend,
+	}
+	switch e.Kind {
+	case event.StepStarted, event.StoryPassed: // the text is the story's title
+	case event.BugFiled:
+		e.Story = ""
+		stored.Text = w.line(e.String(), textBytes)
+	default:
+		stored.Text = w.line(e.Text, textBytes)
+	}
+	if e.Gate != nil {
+		gate := *e.Gate
+		gate.Name, gate.Cmd, gate.Output = w.line(gate.Name, nameBytes), w.line(gate.Cmd, nameBytes), w.output(gate.Output)
+		stored.Gate = &gate
+	}
+	return stored
+}
+
+func (w *Writer) stateEntry(s snapshot) entry {
+	e := entry{Order: w.order(), At: s.seen, Kind: stateChanged, Worker: w.cfg.Worker, State: s.run.State}
+	if s.facts.Halt != nil {
+		e.Text = s.facts.Halt.Message
+	}
+	return e
+}
+
+// folder turns entries into attempts. Stories may interleave, and the oldest entries may be missing.
+type folder struct {
+	attempts []*Attempt
+	// open holds each story's attempt that has no outcome yet; the key of the run as a whole is "".
+	open   map[string]*Attempt
+	worker string
+}
+
+func fold(entries []entry) []*Attempt {
+	f := folder{attempts: []*Attempt{}, open: map[string]*Attempt{}}
+	for _, e := range entries {
+		switch e.Kind {
+		case event.StepStarted:
+			f.start(e)
+		case event.SessionEnded, event.GateEnded:
+			f.report(e)
+		case event.Warning:
+			f.warn(e)
+		case stateChanged:
+			f.change(e)
+		default:
+			f.conclude(e)
+		}
+	}
+	return f.attempts
+}
+
+func (f *folder) begin(e entry) *Attempt {
+	a := &Attempt{Story: e.Story, Number: e.Attempt, Worker: e.Worker, Started: e.At}
+	f.attempts, f.open[e.Story] = append(f.attempts, a), a
+	return a
+}
+
+func (f *folder) current(e entry) *Attempt {
+	if a := f.open[e.Story]; a != nil {
+		return a
+	}
+	return f.begin(e)
+}
+
+// last returns the attempt's latest step, or nil.
+func (a *Attempt) last() *Step {
+	if a == nil || len(a.Steps) == 0 {
+		return nil
+	}
+	return a.Steps[len(a.Steps)-1]
+}
+
+// end ends the step in progress, if there is one. When an interrupted one stopped is not known.
+func (a *Attempt) end(status StepStatus, at time.Time) {
+	if s := a.last(); s != nil && s.Status == Active {
+		if s.Status = status; status != Interrupted {
+			s.Seconds = at.Sub(s.Started).Seconds()
+		}
+	}
+}
+
+func (f *folder) endAll(status StepStatus, at time.Time) {
+	for _, a := range f.open {
+		a.end(status, at)
+	}
+}
+
+func (f *folder) start(e entry) {
+	if e.Worker != f.worker {
+		f.endAll(Interrupted, e.At)
+		f.worker = e.Worker
+		clear(f.open)
+	}
+	if e.Story != "" {
+		f.open[""].end(Ended, e.At)
+		delete(f.open, "")
+	}
+	if e.Step == event.Session {
+		f.open[e.Story].end(Interrupted, e.At)
+		f.begin(e)
+	}
+	a := f.current(e)
+	a.end(Ended, e.At)
+	a.Steps = append(a.Steps, &Step{Name: e.Step, Status: Active, Started: e.At})
+}
+
+func (f *folder) report(e entry) {
+	a := f.open[e.Story]
+	s := a.last()
+	switch {
+	case s == nil:
+	case e.Gate != nil:
+		s.Gates, s.Seconds = append(s.Gates, *e.Gate), e.At.Sub(s.Started).Seconds()
+		if e.Gate.Blocking && !e.Gate.Passed {
+			s.Status = Failed
+		}
+	default:
+		s.Spend.Add(e.Spend)
+		s.Seconds = e.At.Sub(s.Started).Seconds()
+		a.end(Ended, e.At)
+	}
+}
+
+func (f *folder) warn(e entry) {
+	a := f.open[e.Story]
+	if last := len(f.attempts) - 1; a == nil && last >= 0 && f.attempts[last].Story == e.Story {
+		a = f.attempts[last]
+	} else if a == nil {
+		a = f.begin(e)
+	}
+	a.Warnings = append(a.Warnings, e.Text)
+}
+
+func (f *folder) change(e entry) {
+	switch e.State {
+	case record.Done:
+		f.endAll(Ended, e.At)
+	case record.Parked, record.Blocked:
+		f.endAll(Interrupted, e.At)
+	}
+	f.open[""].end(Ended, e.At)
+	a := f.begin(e)
+	a.Outcome, a.Detail = string(e.State), e.Text
+	delete(f.open, "")
+}
+
+func (f *folder) conclude(e entry) {
+	outcome, known := outcomes[e.Kind]
+	if !known {
+		return
+	}
+	a := f.current(e)
+	a.Outcome, a.Detail = outcome, e.Text
+	a.end(Ended, e.At)
+	if s := a.last(); s != nil && e.Kind != event.StoryPassed && e.Kind != event.StoryUnconfirmed {
+		s.Status = Failed
+	}
+	delete(f.open, e.Story)
+}
