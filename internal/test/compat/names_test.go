@@ -59,5 +59,6 @@ func run(t *testing.T, dir string, env []string, argv ...string) string {
 
 func (b build) ralph(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	return run(t, dir, testenv.Clean(t), append([]string{b.binary}, args...)...)
+	// A binary built with -race otherwise sleeps for a second as it exits.
+	return run(t, dir, testenv.Clean(t, "GORACE=atexit_sleep_ms=0"), append([]string{b.binary}, args...)...)
 }
