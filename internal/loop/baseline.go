@@ -188,7 +188,7 @@ func (b *baseline) outcome(found runner.Findings) record.Baseline {
 	known := b.rec.State.Baseline
 	now := record.Baseline{
 		Checked: true, Red: known.Checked && known.Red || !gate.Green(found.Gates), AllowRed: known.AllowRed,
-		NoGates: len(b.plan.Gates) == len(found.LeftToCI), SkippedSetup: found.SkippedSetup,
+		NoGates: len(b.plan.Gates) == len(found.LeftToCI) && len(found.Gates) == 0, SkippedSetup: found.SkippedSetup,
 	}
 	for _, left := range found.LeftToCI {
 		left.Reason, left.Output = b.loop.Redactor.String(left.Reason), ""
@@ -208,7 +208,7 @@ func (b *baseline) outcome(found runner.Findings) record.Baseline {
 
 // compareWithClean finds what passes in a person's own checkout only, since the run ends with a clean one.
 func (b *baseline) compareWithClean(ctx context.Context, now record.Baseline, results []record.Gate) error {
-	passed := slices.DeleteFunc(project.Commands(b.plan.Gates), func(g config.Gate) bool {
+	passed := slices.DeleteFunc(project.AllCommands(b.plan.Gates), func(g config.Gate) bool {
 		return !g.Blocking || !slices.ContainsFunc(results, func(r record.Gate) bool { return r.Name == g.Name && r.Passed })
 	})
 	if len(passed) == 0 {

@@ -197,7 +197,7 @@ func (l *loop) snapshot(ctx context.Context, w *work) (violations []guard.Violat
 func (l *loop) rules(w *work) guard.Rules {
 	allowed := slices.Concat(w.state().Allowed, w.rec.Story(w.rec.Original(w.story.ID)).Allowed)
 	return guard.Rules{
-		Config: l.Config.Guards, Gates: project.Commands(w.guarded.Gates), Setup: w.guarded.SetupScripts(), Format: l.Config.Format,
+		Config: l.Config.Guards, Gates: project.AllCommands(w.guarded.Gates), Setup: w.guarded.SetupScripts(), Format: l.Config.Format,
 		Owned: l.Owned, Allowed: allowed, Redactor: l.Redactor,
 	}
 }

@@ -24,6 +24,8 @@ type LeftGate struct {
 	// Reason completes "It cannot run because ...". Program is the one that is not installed, if that is the reason.
 	Reason  string `json:"reason"`
 	Program string `json:"program,omitempty"`
+	// Fallback is set when the project's own test command runs in its place.
+	Fallback bool `json:"fallback,omitempty"`
 	// Output is what it printed on the base, if it was started. It is not stored.
 	Output string `json:"-"`
 	// Job is how the names of CI's check runs for the gate start; empty when that is not known.

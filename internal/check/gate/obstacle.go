@@ -36,11 +36,12 @@ var (
 	// noServer matches a refused connection to the usual port of a database or a queue.
 	noServer = anyOf(`(?:ECONNREFUSED|[cC]onnection refused).*\b(?:5432|3306|6379|27017|5672|9092|9200|11211)\b`,
 		`\b(?:5432|3306|6379|27017|5672|9092|9200|11211)\b.*(?:ECONNREFUSED|[cC]onnection refused)`)
-	noLogin  = anyOf(`\bE40[13]\b|ERR_PNPM_FETCH_40[13]|terminal prompts disabled|could not read Username|Permission denied \(publickey\)`)
-	unset    = anyOf(`(?i:not set|unset|required|missing|not defined|KeyError|unbound variable|must be set|please set)`)
-	secret   = regexp.MustCompile(`\b[A-Z][A-Z0-9_]*_(?:TOKEN|SECRET|KEY|PASSWORD|CREDENTIALS)\b`)
-	refused  = anyOf(`(?i:permission denied|operation not permitted)|\bEACCES\b`)
-	absolute = regexp.MustCompile(`(?:^|[\s'"‘(=])(/[\w.@+-][\w./@+-]*)`)
+	noPackage = anyOf(`No matching distribution found`, `was not found in the package registry`)
+	noLogin   = anyOf(`\bE40[13]\b|ERR_PNPM_FETCH_40[13]|terminal prompts disabled|could not read Username|Permission denied \(publickey\)`)
+	unset     = anyOf(`(?i:not set|unset|required|missing|not defined|KeyError|unbound variable|must be set|please set)`)
+	secret    = regexp.MustCompile(`\b[A-Z][A-Z0-9_]*_(?:TOKEN|SECRET|KEY|PASSWORD|CREDENTIALS)\b`)
+	refused   = anyOf(`(?i:permission denied|operation not permitted)|\bEACCES\b`)
+	absolute  = regexp.MustCompile(`(?:^|[\s'"‘(=])(/[\w.@+-][\w./@+-]*)`)
 )
 
 // Diagnose returns what kept a command that failed in dir from running, judging by what it printed.
@@ -68,6 +69,8 @@ func Diagnose(site proc.Site, dir, output string) Obstacle {
 	switch {
 	case noLogin.MatchString(output):
 		return Obstacle{Reason: "it needs a login to a private registry or repository; `RALPH_GRANT_ENV` can give a worker's commands a token"}
+	case noPackage.MatchString(output):
+		return Obstacle{Reason: "it needs a package that the registry here does not serve", Unreachable: true}
 	case noServer.MatchString(output):
 		return Obstacle{Reason: "it needs a server that is not running; `services` in ralph.json can start one", Unreachable: true}
 	case noHost.MatchString(output):

@@ -30,8 +30,7 @@ var notChecking = regexp.MustCompile(`(?i)(?:^|[^a-z])(?:deploy\w*|publish\w*|pr
 func (r *repository) readWorkflows() findings {
 	jobs, problems := workflow.Read(r.tree)
 	r.warnings = append(r.warnings, problems...)
-	all, done := findings{installs: map[*project]bool{}}, covered{}
-	var unusable []Gate
+	var read []*jobReader
 	// prepared holds what each job builds, for the jobs that download it.
 	prepared := map[[2]string][]part{}
 	for _, job := range jobs {
@@ -46,15 +45,34 @@ func (r *repository) readWorkflows() findings {
 		}
 		j.read()
 		prepared[[2]string{job.File, job.ID}] = j.prepared
-		used := job.Setup
-		for _, g := range j.gates {
-			if g.Unusable != "" {
-				unusable = append(unusable, g)
-			} else if done.add(r.exactWork(g)) {
-				all.gates, used = append(all.gates, g), true
+		read = append(read, j)
+	}
+	return r.distinctFindings(read)
+}
+
+// distinctFindings takes each check once, from a job that Ralph can repeat in full if there is one, with what those jobs install.
+func (r *repository) distinctFindings(jobs []*jobReader) findings {
+	all, done, taken := findings{installs: map[*project]bool{}}, covered{}, map[*Gate]bool{}
+	for _, doubted := range []bool{false, true} {
+		for _, j := range jobs {
+			for i, g := range j.gates {
+				if g.Unusable == "" && (g.Doubt != "") == doubted {
+					taken[&j.gates[i]] = done.add(g.ownWork)
+				}
 			}
 		}
-		if used {
+	}
+	var unusable []Gate
+	for _, j := range jobs {
+		before := len(all.gates)
+		for i, g := range j.gates {
+			if taken[&j.gates[i]] {
+				all.gates = append(all.gates, g)
+			} else if g.Unusable != "" {
+				unusable = append(unusable, g)
+			}
+		}
+		if j.job.Setup || len(all.gates) > before {
 			all.setup, all.tools = append(all.setup, j.setup...), append(all.tools, j.tools...)
 			maps.Copy(all.installs, j.installs)
 		}
@@ -81,7 +99,7 @@ func (r *repository) onlyInCI(unusable, usable []Gate) (left []Gate) {
 		done.add(slices.Concat(r.work(g), r.exactWork(g)))
 	}
 	for _, g := range unusable {
-		work := r.exactWork(g)
+		work := g.ownWork
 		if g.otherSystem {
 			// The same suite on another system is not worth a line on every pull request.
 			work = r.work(g)
@@ -101,6 +119,8 @@ type part struct {
 	script, dir string
 	env         map[string]string
 	role        role
+	// guessed is set when the role comes from the name of the step or the job.
+	guessed bool
 }
 
 // chain returns the command that runs the parts in order from dir, with env as the variables of the whole.

@@ -55,6 +55,12 @@ func TestChecksComeFromWorkflows(t *testing.T) {
 			[]string{"test: (test -e .env || cp .env.example .env) && mix test"}, []string{"mix deps.get"}},
 		"another ecosystem": {withSteps(nil, `{uses: ruby/setup-ruby@v1, with: {bundler-cache: true}}`, "bundle exec rubocop", "bundle exec rspec"),
 			[]string{"lint: bundle exec rubocop", "test: bundle exec rspec"}, []string{"bundle install"}},
+		"two generators": {withSteps(nil, "go generate ./a", "git diff --exit-code", "go mod tidy", "git diff --exit-code"), []string{
+			"unchanged: go generate ./a && git diff --exit-code", "unchanged-git: go generate ./a && go mod tidy && git diff --exit-code",
+		}, nil},
+		"a checkout below the workspace": {withSteps(nil, `{uses: actions/checkout@v4, with: {path: "src/${{ github.repository }}"}}`,
+			`{run: pytest, working-directory: "${{ github.workspace }}/src/${{ github.repository }}"}`), []string{"test: pytest"}, nil},
+		"a build for every system":           {withSteps(nil, "pytest", "for os in linux plan9; do GOOS=$os go build; done"), []string{"test: pytest"}, nil},
 		"a step that only its name explains": {withSteps(nil, "{name: Run the tests, run: ./go.sh}"), []string{"test: ./go.sh"}, nil},
 		"actions": {withSteps(files{"api/go.mod": "", "api/a.go": ""},
 			`{uses: golangci/golangci-lint-action@v8, with: {args: --timeout 5m, working-directory: api}}`, `{uses: astral-sh/ruff-action@v3}`),
@@ -136,6 +142,13 @@ func TestAGateKeepsItsStepsSettings(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, g.Gate); diff != "" || g.Source != ciFile || g.Job != "Database (1.10)" || !strings.Contains(g.Doubt, "postgres") {
 		t.Errorf("got %+v:\n%s", g, diff)
+	}
+}
+
+func TestAProjectsOwnTestsAreTheFallbackOfCIs(t *testing.T) {
+	plan := Detect(withSteps(files{"Cargo.toml": ""}, "cargo nextest run").tree())
+	if g := plan.Gates[0]; len(plan.Gates) != 1 || g.Fallback == nil || g.Fallback.Cmd != "cargo test --workspace" || g.Fallback.Name != "test-fallback" {
+		t.Errorf("got %+v", plan.Gates)
 	}
 }
 

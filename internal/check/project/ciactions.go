@@ -27,6 +27,9 @@ var toolActions = map[string]struct{ tool, input string }{
 	"astral-sh/ruff-action": {"ruff", "version"}, "chartboost/ruff-action": {"ruff", "version"}, "pre-commit/action": {"pre-commit", ""},
 }
 
+// linters gain rules with each release.
+var linters = set("golangci-lint staticcheck ruff")
+
 // installingAction matches the names of other actions that probably bring a program which later steps need.
 var installingAction = regexp.MustCompile(`setup|install|compose|toolchain|postgres|mysql|redis|mongo`)
 
@@ -37,7 +40,10 @@ func (j *jobReader) action(step workflow.Step) (script, dir string) {
 	with := step.With
 	known, installs := toolActions[step.Uses]
 	if installs {
-		j.addTool(known.tool, j.versionFor(step, known.tool, known.input))
+		version := j.versionFor(step, known.tool, known.input)
+		if j.addTool(known.tool, version); plainVersion(version) == "" && linters[known.tool] {
+			j.doubt = cmp.Or(j.doubt, "its workflow takes whichever "+known.tool+" is newest, and the one here objects to the base")
+		}
 		if known.tool == "uv" && with["python-version"] != "" {
 			j.addTool("python", with["python-version"])
 		}
@@ -47,9 +53,10 @@ func (j *jobReader) action(step workflow.Step) (script, dir string) {
 	}
 	switch {
 	case step.Uses == "actions/checkout":
-		j.checkout = strings.TrimPrefix(path.Clean(with["path"]), ".")
+		j.checkout = inWorkspace(with["path"])
 	case step.Uses == "actions/download-artifact":
 		j.prepared, j.artifacts = append(j.prepared, j.artifacts...), nil
+		j.doubt = cmp.Or(j.doubt, "CI gives it files from another job")
 	case strings.Contains(step.Uses, "/.github/workflows/"):
 		// A shared workflow in another repository is often told only which of the package's scripts to run.
 		var scripts []string

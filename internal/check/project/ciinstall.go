@@ -17,6 +17,7 @@ var (
 	packageSpec = regexp.MustCompile(`^(@?[\w./-]+?)(?:/v\d+)?(?:(?:@|==)v?([\w.]+))?$`)
 	// pythonManagers are installed as tools, since each keeps an environment of its own.
 	pythonManagers = set("uv poetry pdm hatch pipenv")
+	globalFlag     = regexp.MustCompile(`^(?:-[a-z]?g[a-z]?|(?:--)?global)$`)
 	outsideVenv    = regexp.MustCompile(` --(?:user|system|break-system-packages)\b`)
 	ownPackage     = regexp.MustCompile(`( -e| --editable)? (["']?\.(?:\[[^\]]*\])?["']?)( |$)`)
 )
@@ -40,7 +41,7 @@ func (j *jobReader) install(script, dir string) {
 	case "go", "cargo":
 		j.installCompiled(call, operands)
 	case "pipx":
-		j.packageTools("pipx:", operands[1:])
+		j.packageTools("pipx:", operands[min(1, len(operands)):])
 	case "pip", "uv", "poetry", "pdm", "pipenv":
 		j.installPython(script, call, program, operands)
 	case "bundle":
@@ -55,7 +56,9 @@ func (j *jobReader) install(script, dir string) {
 
 // installScript takes over a script or target of the repository's own that installs dependencies.
 func (j *jobReader) installScript(script, dir string, calls []command.Call) {
-	global := func(c command.Call) bool { return roleOfCall(c) == roleMachine || slices.Contains(c.Args, "-g") }
+	global := func(c command.Call) bool {
+		return roleOfCall(c) == roleMachine || slices.ContainsFunc(c.Args, globalFlag.MatchString)
+	}
 	switch {
 	case slices.ContainsFunc(calls, global):
 		j.cannotRepeat(script)
@@ -72,8 +75,8 @@ func (j *jobReader) installNode(call command.Call, args, operands []string) {
 		dir, operands = path.Join(dir, args[i+1]), operands[:min(1, len(operands))]
 	}
 	switch {
-	case slices.Contains(args, "-g") || slices.Contains(args, "--global") || slices.Contains(operands, "global"):
-		j.packageTools("npm:", slices.DeleteFunc(operands[1:], func(word string) bool { return word == "add" }))
+	case slices.ContainsFunc(args, globalFlag.MatchString):
+		j.packageTools("npm:", slices.DeleteFunc(operands[min(1, len(operands)):], func(word string) bool { return word == "add" }))
 	case len(operands) > 1 && !slices.ContainsFunc(args, func(word string) bool { return valuedFlags[word] || word == "--include" }):
 		j.cannotRepeat(call.String())
 	}

@@ -60,12 +60,11 @@ func (j *jobReader) read() {
 		}
 	}
 	// A build that no check follows must still work.
-	if i := slices.IndexFunc(j.prepared[j.waiting:], func(p part) bool { return p.role == roleBuild }); i >= 0 && !j.job.Setup {
-		last := len(j.prepared) - 1
-		for j.prepared[last].role != roleBuild {
-			last--
+	for last := len(j.prepared) - 1; last >= j.waiting; last-- {
+		if p := j.prepared[last]; p.role == roleBuild && !p.guessed {
+			j.addGate(workflow.Step{}, withoutFixes(j.prepared[j.waiting:last]), p, "")
+			return
 		}
-		j.addGate(workflow.Step{}, withoutFixes(j.prepared[j.waiting:last]), j.prepared[last], "")
 	}
 }
 
@@ -91,14 +90,16 @@ var (
 
 // locate returns the directory of the repository that a step names from dir. It reports false for one outside it.
 func (j *jobReader) locate(dir, name string) (string, bool) {
-	if workspaceVariable.MatchString(name) || dir == "" {
-		dir, name = ".", path.Join(".", workspaceVariable.ReplaceAllString(name, "."))
-		if j.checkout != "" {
-			name = between(j.checkout, name)
-		}
-	}
 	joined := path.Join(dir, name)
-	return joined, !path.IsAbs(name) && fs.ValidPath(joined) && !strings.ContainsAny(name, "$~")
+	if workspaceVariable.MatchString(name) || dir == "" {
+		joined = between(cmp.Or(j.checkout, "."), inWorkspace(name))
+	}
+	return joined, !path.IsAbs(name) && fs.ValidPath(joined) && !strings.ContainsAny(joined, "$~")
+}
+
+// inWorkspace returns a path from the runner's workspace.
+func inWorkspace(name string) string {
+	return path.Join(".", workspaceVariable.ReplaceAllString(name, "."))
 }
 
 // variables returns those of a step that can be repeated here.
@@ -191,6 +192,7 @@ func (j *jobReader) command(step workflow.Step, p part) {
 	calls := j.repo.calls(p.script, p.dir)
 	recognised := roleOf(calls)
 	p.role = j.roleInJob(step, p, recognised)
+	p.guessed = recognised == roleUnknown
 	unusable := j.obstacle(step, p, calls)
 	p.script = j.portable(p.script, step.Shell)
 	switch {
@@ -234,6 +236,8 @@ func (j *jobReader) roleInJob(step workflow.Step, p part, recognised role) role 
 	return recognised
 }
 
+var crossBuild = regexp.MustCompile(`\bGOOS=|\bgox\b|--target[ =]\w+-\w+-`)
+
 // obstacle returns why a command can never run here, or "".
 func (j *jobReader) obstacle(step workflow.Step, p part, calls []command.Call) string {
 	secrets := slices.Concat(step.Secrets, slices.DeleteFunc(slices.Clone(step.SharedSecrets), harmlessSecrets.MatchString))
@@ -247,6 +251,8 @@ func (j *jobReader) obstacle(step workflow.Step, p part, calls []command.Call) s
 	switch {
 	case j.job.System != "":
 		return "it needs " + j.job.System
+	case p.role == roleBuild && (p.env["GOOS"] != "" || crossBuild.MatchString(p.script)):
+		return "it builds for other systems"
 	case len(secrets) > 0:
 		return "it needs the secret " + strings.Join(secrets, ", ")
 	case direct(roleDocker):
@@ -302,6 +308,13 @@ func (j *jobReader) addGate(step workflow.Step, before []part, check part, unusa
 	env := withCI(check.env)
 	g := newGate(check.role, chain(parts, in.dir, env), in, j.job.File)
 	g.Env, g.Job, g.Unusable, g.Doubt = env, j.job.Name, unusable, j.doubt
+	if check.guessed {
+		g.Doubt = cmp.Or(g.Doubt, "it fails on the base, and only a name suggests that it is a check")
+	}
+	// Two checks for changes differ only in what comes before them.
+	if g.ownWork = j.repo.exactWork(g); g.role != roleUnchanged {
+		g.ownWork = j.repo.exactWork(newGate(check.role, check.script, folder{dir: check.dir}, ""))
+	}
 	g.Timeout = min(max(g.Timeout, step.Timeout), maxGateTimeout)
 	g.label, g.otherSystem = j.job.ID, j.job.System != ""
 	var dirs []string

@@ -59,7 +59,7 @@ func (r *repository) manifestGates(fromCI []Gate) (gates []Gate) {
 		var added []Gate
 		for _, p := range r.projects {
 			for _, g := range found[p] {
-				if g.role != wanted || ciTests && g.role != roleTest && g.WorkingDir != "" || r.doneByCI(p, g, usable) || !covered.add(r.work(g)) {
+				if g.role != wanted || ciTests && g.role != roleTest && g.WorkingDir != "" || r.leftToWorkflow(p, g, fromCI) || !covered.add(r.work(g)) {
 					continue
 				}
 				if ciTests && (g.role != roleTest || p.dir != ".") {
@@ -74,10 +74,11 @@ func (r *repository) manifestGates(fromCI []Gate) (gates []Gate) {
 	return gates
 }
 
-// doneByCI reports whether CI has its own way to do what a project's gate does.
-func (r *repository) doneByCI(p *project, own Gate, fromCI []Gate) bool {
-	return slices.ContainsFunc(fromCI, func(g Gate) bool {
-		if g.role != own.role || g.Doubt != "" {
+// leftToWorkflow reports whether CI has its own way to do what a project's gate does. A project's tests then become the
+// fallback of CI's.
+func (r *repository) leftToWorkflow(p *project, own Gate, fromCI []Gate) bool {
+	i := slices.IndexFunc(fromCI, func(g Gate) bool {
+		if g.role != own.role || g.Unusable != "" {
 			return false
 		}
 		inProject, itsOwn, anothers := false, false, false
@@ -90,6 +91,10 @@ func (r *repository) doneByCI(p *project, own Gate, fromCI []Gate) bool {
 		}
 		return inProject && (itsOwn || !anothers || p.ecosystem == makeEcosystem)
 	})
+	if i >= 0 && own.role == roleTest && fromCI[i].Fallback == nil && !fromCI[i].same(own) {
+		fromCI[i].Fallback = &own.Gate
+	}
+	return i >= 0
 }
 
 // mergeGates puts CI's gates first, and lists a command that both name once.
@@ -206,14 +211,14 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9_.]+`)
 
 // nameGates returns the known gates followed by the added ones, each under a name of its own.
 func nameGates(known, added []Gate) []Gate {
-	const longest = 56
+	const longest = 50
 	taken := map[string]bool{}
 	for _, g := range known {
 		taken[g.Name] = true
 	}
 	for _, g := range added {
 		var candidates []string
-		for _, label := range []string{"", g.label} {
+		for _, label := range []string{"", strings.TrimPrefix(g.label, string(g.role))} {
 			name := notInName.ReplaceAllString(string(g.role)+" "+g.WorkingDir+" "+label, "-")
 			candidates = append(candidates, strings.TrimRight(name[:min(len(name), longest)], "-"))
 		}
@@ -229,6 +234,9 @@ func nameGates(known, added []Gate) []Gate {
 			if !taken[name] {
 				g.Name, taken[name] = name, true
 			}
+		}
+		if g.Fallback != nil {
+			g.Fallback.Name = g.Name + "-fallback"
 		}
 		known = append(known, g)
 	}

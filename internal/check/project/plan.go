@@ -69,6 +69,8 @@ type Gate struct {
 	Unusable string
 	// Doubt says why the gate may not work here. If it does fail on the base, that is taken for the reason.
 	Doubt string
+	// Fallback is the project's own test command, for when this one from a workflow cannot run. It may be nil.
+	Fallback *config.Gate
 	// Tools are the names of those that it is seen to use.
 	Tools []string
 
@@ -76,6 +78,8 @@ type Gate struct {
 	// label tells it from another gate of the same role.
 	label       string
 	otherSystem bool
+	// ownWork is what a workflow's check comes down to, without the steps that prepare for it.
+	ownWork []string
 }
 
 // Configured reports whether ralph.json names the gate.
@@ -157,6 +161,17 @@ func Commands(gates []Gate) []config.Gate {
 	commands := make([]config.Gate, len(gates))
 	for i, g := range gates {
 		commands[i] = g.Gate
+	}
+	return commands
+}
+
+// AllCommands is Commands with the gates' fallbacks.
+func AllCommands(gates []Gate) []config.Gate {
+	commands := Commands(gates)
+	for _, g := range gates {
+		if g.Fallback != nil {
+			commands = append(commands, *g.Fallback)
+		}
 	}
 	return commands
 }

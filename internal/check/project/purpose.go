@@ -68,7 +68,7 @@ const (
 )
 
 var inert = starts(`echo|printf|true|:|\[|test|exit|set|export|unset|ls|pwd|cat|env|printenv|which|type|date|sleep|uname|nproc|whoami|df|free|tree`,
-	`sort|head|tail|tee|wc|grep|find|xargs|tr|cut|awk|dirname|basename|read|trap|go (?:env|version|list|tool cover)`, `\S+ (?:--?version|-[vV])$`,
+	`sort|head|tail|tee|wc|grep|find|xargs|tr|cut|awk|dirname|basename|read|trap|go (?:env|version|list|tool cover)`, `.* --version$|\S+ (?:-version|-[vV])$|jq`,
 	managers+` (?:ls|list|why|store|cache|config (?:get|list))`, `pip\S* (?:list|freeze|show|cache)`, `git (?:log|show|rev-parse|branch)`)
 
 // programRules say what a program does. The first that matches wins.
@@ -80,12 +80,12 @@ var programRules = []rule{
 		`(?:wrangler|firebase|serverless|sls|cdk|sam|sst|mkdocs|mike)(?: pages)? (?:gh-)?(?:deploy|publish)`, `(?:terraform|tofu) (?:apply|destroy)`,
 		`helm (?:install|upgrade)`, `goreleaser(?: release|$)`, `ansible-playbook`, `mvnw? (?:.* )?(?:deploy|release:\w+)`, `gradlew? (?:.* )?\S*publish\w*`,
 		`curl .*(?:-X ?(?:POST|PUT)|--upload-file|--data\S*|-d|-T)`)},
-	{roleReport, starts(`codecov\S*|coveralls|goveralls|sonar-scanner|codacy\S*|cc-test-reporter|coverage (?:report|xml|html|lcov|combine|json)`, `(?:nyc|c8) report`, `report`)},
+	{roleReport, starts(`codecov\S*|coveralls|goveralls|sonar-scanner|codacy\S*|cc-test-reporter|coverage (?:report|xml|html|lcov|combine|json)`, `(?:nyc|c8) report`, `lcov|genhtml|gcovr?`)},
 	{roleDocker, starts(`docker|docker-compose|podman|kind|minikube|cross`)},
 	{roleMachine, starts(`apt|apt-get|add-apt-repository|dpkg|yum|dnf|apk|brew|choco|snap|conda|mamba|micromamba|rustup|nvm|corepack|asdf`,
 		`curl|wget|systemctl|service|sysctl|ulimit|locale-gen|update-alternatives|psql|mysql|createdb`, `(?:playwright|cypress) install\S*`,
 		`git (?:config|fetch|clone|pull|checkout|switch|reset|clean|commit|stash|merge|rebase|add|apply|tag|remote|submodule|lfs|worktree)`,
-		managers+` (?:config|set|link)`, `go env -w`, `(?:make|ninja) (?:.* )?install$`, `cmake --install`,
+		managers+` (?:config|set|link)`, `go env -w`, `(?:make|ninja) (?:.* )?install$`, `cmake --install \S+(?: --config \S+)?$`,
 		`(?:mkdir|touch|chmod|chown) (?:.* )?(?:/\w|~)\S*`)},
 	{roleInstall, starts(managers+`(?: -\S+)* (?:ci|i|install|add|rm|remove|uninstall|update|global)`, `yarn(?: --\S+)*$`, `nci|ni`, `pip[\d.]* (?:-\S+ )*(?:un)?install`,
 		`uv (?:sync|venv|pip|tool install|python)`, `(?:poetry|pdm|pipenv|pipx) (?:install|sync|config)`, `venv|virtualenv`, `go (?:mod download|install|get)`, cargo+`(?:fetch|install)`,
@@ -115,11 +115,11 @@ func nameRule(r role, words string) rule {
 // nameRules say what the name of a script, a target or a step suggests. The first that matches wins.
 var nameRules = []rule{
 	nameRule(rolePublish, `deploy\w*|publish|upload|^release|release$`),
-	nameRule(roleNothing, `bench\w*|fuzz\w*|watch|^serve|^start|audit|vuln\w*|clean$`),
+	nameRule(roleNothing, `bench\w*|perf|fuzz\w*|watch|^serve|^start|audit|vuln\w*|clean$`),
 	nameRule(roleInstall, `install\w*|setup|bootstrap|ensure|^deps$|^init$`),
 	nameRule(roleUnchanged, `diff.?check|check.?(?:diff|dirty|clean)`),
 	nameRule(roleTypecheck, `types|type.?check\w*|typing|mypy|tsc`),
-	nameRule(roleFormat, `(?:format\w*|fmt|prettier).?check|check.?(?:format\w*|fmt)`),
+	nameRule(roleFormat, `(?:format\w*|fmt|prettier).?check|(?:check|test).?(?:format\w*|fmt)`),
 	nameRule(roleLint, `\w*lint(?:ing|ers?)?|style|clippy`),
 	nameRule(roleVet, `vet`),
 	nameRule(roleTest, `tests?|testing|unit|unittests?|specs?|e2e|integration|cover|coverage|cov|race|py\d*`),
@@ -140,8 +140,9 @@ var (
 	// launcher matches the words that only find and start another program.
 	launcher = regexp.MustCompile(`^(?:python[\d.]* (?:-[A-Za-ln-z]\w* )*(?:-[A-Z]*m )?|(?:uvx|pipx run|uv tool run)(?: --?(?:with|from|python|p|spec) \S+| -\S+)* |go (?:tool|run) |xargs(?: -[nPI] \S+| -\S+)* |find .* -exec )`)
 	// taskCall matches a program that runs named tasks, and captures its arguments.
-	taskCall = regexp.MustCompile(`^(?:g?make|just|task|rake|bake|tox|nox|poe|invoke|turbo|nx|lerna|mage|composer|mise|deno task|` + managers + `)(?: |$)(.*)`)
-	notTasks = set("run run-script run-many exec r")
+	taskCall         = regexp.MustCompile(`^(?:g?make|just|task|rake|bake|tox|nox|poe|invoke|turbo|nx|lerna|mage|composer|mise|deno task|` + managers + `)(?: |$)(.*)`)
+	runsDependencies = set("pnpm yarn bun")
+	notTasks         = set("run run-script run-many exec r")
 	// valuedFlags are the options of such programs whose value names no task.
 	valuedFlags = set("-C --directory -f --file -j --filter -F --prefix --dir --cwd --workspace workspace -c --python")
 )
@@ -149,6 +150,10 @@ var (
 // words returns a call as the program that does the work, by its plain name, and that program's arguments.
 func words(call command.Call) []string {
 	line := call.String()
+	// A package manager also runs the programs of dependencies, as in "pnpm vitest".
+	if _, rest, _ := strings.Cut(line, " "); !call.Followed && runsDependencies[call.Program()] && firstRule(programRules, rest).checks() {
+		line = rest
+	}
 	if rest := strings.Fields(launcher.ReplaceAllString(line, "")); len(rest) > 0 && !strings.HasPrefix(line, "go tool cover") {
 		program, _, _ := strings.Cut(rest[0], "@")
 		return append([]string{path.Base(program)}, rest[1:]...)
@@ -195,14 +200,7 @@ func roleOfCall(call command.Call) role {
 	if slices.Contains(call.Wrappers, "sudo") {
 		return roleMachine
 	}
-	all := words(call)
-	if len(all) > 1 && nodeEcosystem.programs[all[0]] && !call.Followed {
-		// A package manager also runs the programs of dependencies, as in "pnpm vitest".
-		if r := firstRule(programRules, strings.Join(all[1:], " ")); r.checks() {
-			return r
-		}
-	}
-	if r := firstRule(programRules, strings.Join(all, " ")); r != roleUnknown {
+	if r := firstRule(programRules, strings.Join(words(call), " ")); r != roleUnknown {
 		return r
 	}
 	return firstRule(nameRules, task(call))
@@ -229,6 +227,13 @@ func roleOf(calls []command.Call) role {
 			best = r
 		}
 	}
+	other := func(c command.Call) bool {
+		return !c.Followed && slices.Contains([]role{roleUnknown, roleBuild}, roleOfCall(c))
+	}
+	if best == roleInstall && calls[0].Followed && slices.ContainsFunc(calls, other) {
+		// The script installs something only for the sake of its real work.
+		best = roleUnknown
+	}
 	if len(calls) == 0 || slices.ContainsFunc(calls[1:], func(c command.Call) bool { return !c.Indirect }) || !calls[0].Followed {
 		return best
 	}
@@ -238,7 +243,7 @@ func roleOf(calls []command.Call) role {
 // namedOr chooses between what a script's name says and what it was seen to do.
 func namedOr(named, seen role) role {
 	switch {
-	case named == roleNothing, named == roleLint, named == roleFormat, named == roleTypecheck, named == roleInstall && seen != roleMachine,
+	case named == roleNothing, named == roleLint, named == roleFormat, named == roleTypecheck, named == roleInstall && seen != roleMachine && !seen.checks(),
 		named == roleBuild && seen != roleTest && seen != roleUnchanged:
 		return named
 	case named == roleUnknown && seen == roleNothing:

@@ -38,7 +38,7 @@ var ecosystems = []*ecosystem{makeEcosystem, nodeEcosystem, goEcosystem, rustEco
 
 // otherPeoplesDirs hold copies, samples and outputs, whose manifests are not projects that the repository checks.
 var otherPeoplesDirs = set(`node_modules bower_components vendor vendors third_party third-party thirdparty 3rdparty external extern
-	deps venv site-packages dist target test tests __tests__ __mocks__ example examples _examples sample samples demo demos
+	deps venv site-packages dist target test tests __tests__ __mocks__ example examples sample samples demo demos
 	bench benches benchmark benchmarks fuzz template templates playground playgrounds`)
 
 // folder is a directory of a tree.
@@ -118,7 +118,7 @@ func (r *repository) discover() {
 			switch name := entry.Name(); {
 			case !entry.IsDir():
 				candidate = candidate || mayBeManifest(name)
-			case !otherPeoplesDirs[strings.ToLower(name)] && !filetree.FixtureDirs[name] && name[0] != '.' && !strings.Contains(name, "{{"):
+			case !otherPeoplesDirs[strings.ToLower(name)] && !filetree.FixtureDirs[name] && name[0] != '.' && name[0] != '_' && !strings.Contains(name, "{{"):
 				dirs = append(dirs, path.Join(dirs[i], name))
 			}
 		}

@@ -31,6 +31,15 @@ var toolOfProgram = map[string][]string{
 // toolAliases are other spellings of tools' names, as asdf has them.
 var toolAliases = map[string]string{"nodejs": "node", "golang": "go"}
 
+// currentNode is the least that "lts/*" or "latest" can mean.
+const currentNode = ">=24"
+
+// nodeLines are the names by which nvm and setup-node know Node's versions.
+var nodeLines = map[string]string{
+	"lts/*": currentNode, "lts": currentNode, "latest": currentNode, "current": currentNode, "node": currentNode,
+	"lts/gallium": "16", "lts/hydrogen": "18", "lts/iron": "20", "lts/jod": "22", "lts/krypton": "24",
+}
+
 // versionFiles hold one tool's version and nothing else.
 var versionFiles = [][2]string{
 	{".nvmrc", "node"}, {".node-version", "node"}, {".python-version", "python"}, {".go-version", "go"}, {".ruby-version", "ruby"},
@@ -50,6 +59,9 @@ type toolList []Tool
 
 func (l *toolList) add(tool Tool) {
 	tool.Name = cmp.Or(toolAliases[strings.ToLower(tool.Name)], tool.Name)
+	if line, named := nodeLines[strings.ToLower(strings.TrimSpace(tool.Version))]; named && tool.Name == "node" {
+		tool.Version, tool.OneOfMany = line, tool.OneOfMany || line == currentNode
+	}
 	if tool.Version = plainVersion(tool.Version); !tool.Valid() {
 		return
 	}
@@ -204,7 +216,11 @@ func tooOldForModule(version string, f folder) bool {
 func (r *repository) addPrograms(list *toolList, plan Plan) {
 	note := func(script, dir, source string) (names []string) {
 		for _, call := range r.calls(script, dir) {
-			for _, word := range append(slices.Clip(call.Wrappers), call.Args[0]) {
+			programs := append(slices.Clip(call.Wrappers), call.Args[0])
+			if call.Program() == "cmake" && strings.Contains(call.String(), "Ninja") {
+				programs = append(programs, "ninja")
+			}
+			for _, word := range programs {
 				// A path into the checkout is a program that the project installs itself.
 				if !strings.Contains(word, "/") || strings.HasSuffix(word, "w") {
 					for _, tool := range toolOfProgram[path.Base(word)] {

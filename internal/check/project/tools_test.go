@@ -21,7 +21,7 @@ func TestToolsComeFromTheRepositorysFiles(t *testing.T) {
 	setUp := func(action, with string) string { return "{uses: " + action + "@v5, with: {" + with + "}}" }
 	for want, tree := range map[string]files{
 		"node@24":                      {"package.json": jestProject, ".nvmrc": "\ufeffv24\r\n"},
-		"node":                         {"package.json": jestProject, ".nvmrc": "lts/*\n"},
+		"node@>=24":                    {"package.json": jestProject, ".nvmrc": "lts/*\n"},
 		"node@>=20 pnpm@9.1.0":         {"package.json": `{"packageManager": "pnpm@9.1.0+sha512.ab", "engines": {"node": ">=20"}}`},
 		"node pnpm@8":                  {"package.json": jestProject, "pnpm-lock.yaml": "lockfileVersion: '6.0'\n"},
 		"node yarn@1":                  {"package.json": jestProject, "yarn.lock": ""},

@@ -103,9 +103,14 @@ func (r *Runner) newSequence(tree, artifacts string) (*sequence, error) {
 func (s *sequence) runTwice(ctx context.Context, g config.Gate) (record.Gate, error) {
 	result, err := s.run(ctx, g)
 	if err == nil && result.Blocking && !result.Passed {
-		result, err = s.run(ctx, g)
-		result.Flaky = result.Passed
+		return s.runAgain(ctx, g)
 	}
+	return result, err
+}
+
+func (s *sequence) runAgain(ctx context.Context, g config.Gate) (record.Gate, error) {
+	result, err := s.run(ctx, g)
+	result.Flaky = result.Passed
 	return result, err
 }
 

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -97,13 +98,15 @@ func (t *trial) try(ctx context.Context, plan project.Plan, g project.Gate) erro
 		obstacle = gate.Missing(t.site, g.Gate)
 	}
 	if obstacle.Reason != "" {
-		t.cannotRun(g, obstacle, "")
-		return nil
+		return t.cannotRun(ctx, g, obstacle, "")
 	}
 	if t.Tried != nil && t.Tried(g) {
 		return nil
 	}
-	result, err := t.runTwice(ctx, g.Gate)
+	result, err := t.run(ctx, g.Gate)
+	if err == nil && g.Blocking && !result.Passed && (g.Configured() || !result.TimedOut) {
+		result, err = t.runAgain(ctx, g.Gate)
+	}
 	if err != nil {
 		return err
 	}
@@ -111,21 +114,27 @@ func (t *trial) try(ctx context.Context, plan project.Plan, g project.Gate) erro
 		obstacle = gate.Diagnose(t.site, g.WorkingDir, result.Output)
 		switch {
 		case g.Configured() && obstacle.Reason != "" && !obstacle.Unreachable:
-			t.cannotRun(g, obstacle, result.Output)
+			t.Stuck = append(t.Stuck, leftGate(g, obstacle, result.Output))
 		case !g.Configured():
-			if obstacle.Reason = cmp.Or(obstacle.Reason, t.otherCause(plan, g)); obstacle.Reason != "" {
-				t.cannotRun(g, obstacle, result.Output)
-				return nil
+			if obstacle.Reason = cmp.Or(obstacle.Reason, t.otherCause(plan, g, result)); obstacle.Reason != "" {
+				return t.cannotRun(ctx, g, obstacle, result.Output)
 			}
 		}
 	}
-	t.Gates = append(t.Gates, result)
-	t.Each(result)
+	t.count(result)
 	return nil
 }
 
+func (t *trial) count(result record.Gate) {
+	t.Gates = append(t.Gates, result)
+	t.Each(result)
+}
+
 // otherCause returns a reason for a found gate's failure that its output does not give, or "".
-func (t *trial) otherCause(plan project.Plan, g project.Gate) string {
+func (t *trial) otherCause(plan project.Plan, g project.Gate, result record.Gate) string {
+	if result.TimedOut {
+		return fmt.Sprintf("it takes more than %.0f s here; a gate in ralph.json can have a longer `timeout`", g.Timeout.Seconds())
+	}
 	for _, s := range plan.Setup {
 		if reason := t.skipped[s]; reason != "" && s.Serves(g) {
 			return reason
@@ -142,13 +151,28 @@ func (t *trial) otherCause(plan project.Plan, g project.Gate) string {
 	return t.Excuse(g)
 }
 
-func (t *trial) cannotRun(g project.Gate, obstacle gate.Obstacle, output string) {
-	left := record.LeftGate{Name: g.Name, Cmd: g.Cmd, Reason: obstacle.Reason, Program: obstacle.Program, Job: g.Job, Output: output}
+func leftGate(g project.Gate, obstacle gate.Obstacle, output string) record.LeftGate {
+	return record.LeftGate{Name: g.Name, Cmd: g.Cmd, Reason: obstacle.Reason, Program: obstacle.Program, Job: g.Job, Output: output}
+}
+
+// cannotRun leaves a found gate to CI, and keeps its fallback if that passes.
+func (t *trial) cannotRun(ctx context.Context, g project.Gate, obstacle gate.Obstacle, output string) error {
+	left := leftGate(g, obstacle, output)
 	if g.Configured() {
 		t.Stuck = append(t.Stuck, left)
-	} else {
-		t.LeftToCI = append(t.LeftToCI, left)
+		return nil
 	}
+	if g.Fallback != nil {
+		result, err := t.runTwice(ctx, *g.Fallback)
+		if err != nil {
+			return err
+		}
+		if left.Fallback = result.Passed; left.Fallback {
+			t.count(result)
+		}
+	}
+	t.LeftToCI = append(t.LeftToCI, left)
+	return nil
 }
 
 // Usable returns the plan without the setup that failed on the base.
@@ -158,9 +182,15 @@ func Usable(plan project.Plan, base record.Baseline) project.Plan {
 }
 
 // Runnable returns the gates that are not left to CI. One that only lacked a program runs once a story has brought it.
-func (r *Runner) Runnable(gates []project.Gate, base record.Baseline) []config.Gate {
-	return project.Commands(slices.DeleteFunc(slices.Clone(gates), func(g project.Gate) bool {
-		left := base.Left(g.Name, g.Cmd)
-		return g.Unusable != "" || left != nil && (left.Program == "" || !gate.Installed(r.Site, g.WorkingDir, left.Program))
-	}))
+func (r *Runner) Runnable(gates []project.Gate, base record.Baseline) (runnable []config.Gate) {
+	for _, g := range gates {
+		switch left := base.Left(g.Name, g.Cmd); {
+		case g.Unusable != "":
+		case left == nil, left.Program != "" && gate.Installed(r.Site, g.WorkingDir, left.Program):
+			runnable = append(runnable, g.Gate)
+		case left.Fallback && g.Fallback != nil:
+			runnable = append(runnable, *g.Fallback)
+		}
+	}
+	return runnable
 }

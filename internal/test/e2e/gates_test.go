@@ -56,6 +56,18 @@ func TestAGateThatCannotRunIsLeftToCI(t *testing.T) {
 	w.wantText("the status, for the other job", r.status(), "CI has no result yet")
 }
 
+func TestAProjectsOwnTestsRunWhenCIsCannot(t *testing.T) {
+	testenv.Program(t, "make")
+	files := workflowOf("unit: {run: ctest-of-our-own, name: Test}")
+	files["Makefile"] = "test:\n\tsh test.sh\n"
+	w, _ := start(t, noGatesConfigured, files)
+	r := w.label(stories(1)).done()
+	if result := r.record().Stories["US-001"].Result; gateNames(result.Gates) != "test-fallback" || result.Proof != record.Proven {
+		t.Errorf("the story has %+v", result)
+	}
+	w.wantText("the status", r.status(), "1 gate is left to CI")
+}
+
 func TestOnlyTheBaseLeavesAGateToCI(t *testing.T) {
 	w, _ := start(t, noGatesConfigured+`, "max_attempts": 1`, workflowOf(testJob))
 	w.agent(func(s session) string { return honest(s) + "echo no-such-tool > tests/new_test.sh" })
