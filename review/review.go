@@ -183,32 +183,4 @@ func (h *hearing) ask(ctx context.Context, r reviewer, q question, tries int) (o
 }
 
 // Defects returns the criteria of the BUG story for a failed review: its unmet criteria and blocking findings.
-func Defects(r record.Review) []string {
-	var defects []string
-	for _, c := range r.Criteria {
-		if c.Standing == record.Unmet {
-			defects = append(defects, c.Text)
-		}
-	}
-	for _, f := range r.Findings {
-		if !f.Blocks() {
-			continue
-		}
-		text := f.Title
-		switch {
-		case f.Line > 0:
-			text += fmt.Sprintf(" (%s:%d)", f.File, f.Line)
-		case f.File != "":
-			text += " (" + f.File + ")"
-		}
-		if f.Detail != "" {
-			text += ": " + escape.OneLine(f.Detail)
-		}
-		if IsProcess(text) {
-			// Otherwise the next review would leave it to Ralph.
-			text = "Resolve this finding: " + text
-		}
-		defects = append(defects, text)
-	}
-	return defects
-}
+func Defects(r record.Review) []string { return r.Defects() }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/local"
-	"ralph/internal/loop"
 	"ralph/internal/record"
 )
 
@@ -52,10 +51,10 @@ func (p *project) accept(ctx context.Context, id string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	switch waiting := loop.Unconfirmed(rec); {
+	switch waiting := rec.Unconfirmed(); {
 	case len(waiting) == 0:
 		return unfinished(errors.New("no story is unconfirmed on this branch, so there is nothing to accept"))
-	case len(loop.Accept(rec, id, "")) == 0:
+	case len(rec.Accept(id, "")) == 0:
 		return unfinished(fmt.Errorf("%q is not an unconfirmed story; those are %s", id, strings.Join(waiting, ", ")))
 	}
 	opts := p.options(stories, say)
@@ -65,7 +64,10 @@ func (p *project) accept(ctx context.Context, id string, out io.Writer) error {
 		return err
 	}
 	var accepted []string
-	_, err = amend(ctx, run, func(rec *record.Record) { accepted = loop.Accept(rec, id, run.Author().Name) })
+	_, err = record.Update(ctx, run, func(tx *record.Tx) error {
+		accepted = tx.Accept(id, run.Author().Name)
+		return nil
+	})
 	if _, closeErr := run.Close(ctx); err != nil || closeErr != nil {
 		return unfinished(errors.Join(err, closeErr))
 	}

@@ -153,7 +153,7 @@ func (p *project) standing(ctx context.Context, stories source.Source) (*record.
 		rec = cmp.Or(saved, rec)
 		p.repo.Doubt(rec, &read)
 	}
-	local.Align(rec, read)
+	rec.Adopt(read, record.SourceWins)
 	return rec, nil
 }
 

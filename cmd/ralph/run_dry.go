@@ -8,7 +8,6 @@ import (
 	"text/tabwriter"
 
 	"ralph/internal/config"
-	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/text/escape"
@@ -82,11 +81,9 @@ func (r *runner) describeAgent(who config.Agent) string {
 
 // runningOrder returns the stories in the order that one lane would take them, if each passed. It uses rec up.
 func runningOrder(rec *record.Record) (order []prd.Story) {
-	loop.Retry(rec, "", nil)
-	for id := loop.Next(rec); id != ""; id = loop.Next(rec) {
-		for _, passed := range []string{id, rec.Original(id)} {
-			rec.PRD.Story(passed).Status = prd.Done
-		}
+	rec.Retry("", nil)
+	for id := rec.Next(); id != ""; id = rec.Next() {
+		rec.Pass(id)
 		order = append(order, *rec.PRD.Story(id))
 	}
 	return order

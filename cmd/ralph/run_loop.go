@@ -119,7 +119,7 @@ func (r *runner) round(ctx context.Context) (*record.Record, error) {
 	unchecked := rec.State.Finish == nil && rec.State.Spend.Sessions > 0
 	if local.Finished(rec.PRD) && !unchecked {
 		fmt.Fprintf(r.out, "Nothing is open in %s. For stories elsewhere, pass --prd PATH.\n", r.sourceName())
-		rec.State.Halt = nil
+		rec.State.LiftHalt()
 	} else if rec, err = r.drive(ctx, rec.PRD); rec == nil {
 		return nil, err
 	}
@@ -205,39 +205,24 @@ func (r *runner) lanes(p prd.PRD) int {
 
 // renew makes the first round a retry. Later ones share its budget, and leave blocked stories blocked.
 func (r *runner) renew(ctx context.Context, run *local.Run, events event.Sink) error {
-	rec, err := amend(ctx, run, func(rec *record.Record) {
+	rec, err := record.Update(ctx, run, func(rec *record.Tx) error {
 		state := &rec.State
 		if r.retried {
-			state.Halt, state.Health.BlockedInARow = nil, 0
+			state.Resume()
 		} else {
 			spent := state.Allowance.USD
-			if loop.Retry(rec, r.flags.hint, r.flags.allow); r.crashed {
-				state.Allowance.USD = spent
+			if rec.Retry(r.flags.hint, r.flags.allow); r.crashed {
+				state.Allowance.Use(spent)
 			}
 		}
 		state.Baseline.AllowRed = r.flags.allowRed
+		return nil
 	})
 	if err == nil {
 		r.retried = true
 		events(event.Event{Kind: event.Saved, Record: rec})
 	}
 	return err
-}
-
-// amend applies a change to a run's record and saves it.
-func amend(ctx context.Context, run *local.Run, change func(*record.Record)) (rec *record.Record, err error) {
-	const tries = 5
-	for range tries {
-		var tip string
-		if rec, tip, err = run.Load(ctx); err != nil {
-			return nil, err
-		}
-		change(rec)
-		if err = run.Save(ctx, rec, tip); !errors.Is(err, record.ErrStale) {
-			break
-		}
-	}
-	return rec, err
 }
 
 func (r *runner) sourceName() string { return escape.OneLine(r.stories.Path()) }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"ralph/internal/local"
-	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
 )
@@ -87,7 +86,7 @@ func hasNews(last *record.Record, p prd.PRD) bool {
 		before[s.ID] = s.Status
 	}
 	// A story that came in as the last round ended is in its record, and yet has had no turn.
-	return last.State.Halt == nil && loop.Next(last) != "" ||
+	return last.State.Halt == nil && last.Next() != "" ||
 		slices.ContainsFunc(p.Stories, func(s prd.Story) bool { return s.Status == prd.Todo }) &&
 			slices.ContainsFunc(p.Stories, func(s prd.Story) bool { return before[s.ID] != s.Status })
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/local"
-	"ralph/internal/loop"
 	"ralph/internal/record"
 	"ralph/internal/text/escape"
 	"ralph/internal/ui/report"
@@ -86,7 +85,7 @@ func newStatusCommand() *cobra.Command {
 
 func newStatusReport(sourcePath string, rec *record.Record) statusReport {
 	status := statusReport{
-		Source: sourcePath, Project: rec.PRD.Project, Branch: rec.State.Branch.Name, Next: loop.Next(rec),
+		Source: sourcePath, Project: rec.PRD.Project, Branch: rec.State.Branch.Name, Next: rec.Next(),
 		Stories: []storyStatus{}, Spend: rec.State.Spend, Seconds: rec.State.Seconds, Halt: rec.State.Halt,
 	}
 	status.Passed, status.Total = report.Progress(rec)

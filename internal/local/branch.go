@@ -83,7 +83,7 @@ func (r *Repo) examine(ctx context.Context, branch string, cfg config.Git, p prd
 func repeats(rec *record.Record, p prd.PRD) bool {
 	known := byID(rec.PRD)
 	return slices.ContainsFunc(p.Stories, func(s prd.Story) bool {
-		return s.Status == prd.Todo && known[s.ID] != nil && !replaced(*known[s.ID], s)
+		return s.Status == prd.Todo && known[s.ID] != nil && !record.Replaced(*known[s.ID], s)
 	})
 }
 

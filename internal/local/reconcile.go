@@ -189,24 +189,14 @@ func (r *Run) adopt(ctx context.Context, edits []git.Edit, read prd.PRD, added [
 
 // admit brings the record's stories into line with a reading of the source that shows the run's statuses.
 func (r *Run) admit(p prd.PRD) {
-	known, listed := byID(r.rec.PRD), byID(p)
-	var stories []prd.Story
-	for _, s := range r.rec.PRD.Stories {
-		if now := listed[s.ID]; now != nil {
-			s.Priority = now.Priority
-		}
-		if !r.drafts[s.ID] {
-			stories = append(stories, s)
-		}
-	}
-	drafts := map[string]bool{}
-	for _, s := range r.additions(p) {
-		if stories, drafts[s.ID] = append(stories, s), true; known[s.ID] == nil {
-			r.rec.State.Finish = nil
+	known, added, drafts := byID(r.rec.PRD), r.additions(p), map[string]bool{}
+	for _, s := range added {
+		if drafts[s.ID] = true; known[s.ID] == nil {
 			r.notify("Added " + s.ID + " to the run: " + s.Title)
 		}
 	}
-	r.rec.PRD.Stories, r.drafts = stories, drafts
+	r.rec.Admit(p, added, r.drafts)
+	r.drafts = drafts
 }
 
 // reconcileBeads makes the database show the run's statuses, and takes in its new beads.

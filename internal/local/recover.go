@@ -181,14 +181,7 @@ func (r *Repo) Doubt(rec *record.Record, p *prd.PRD) (ids []string) {
 	if running := j.Running && j.Branch == branch; !running && !r.wasKilled(branch) {
 		return nil
 	}
-	known := byID(rec.PRD)
-	for i := range p.Stories {
-		s := &p.Stories[i]
-		if before := known[s.ID]; before != nil && before.Status != s.Status && (s.Status == prd.Done || s.Status == prd.Skipped) {
-			s.Status, s.BlockedReason, ids = before.Status, before.BlockedReason, append(ids, s.ID)
-		}
-	}
-	return ids
+	return rec.RevertUnverified(p)
 }
 
 // untick takes doubtful passes out of p and of the source.

@@ -259,7 +259,7 @@ func (r *Run) openRecord(ctx context.Context) error {
 	if err := r.untick(ctx, &p); err != nil {
 		return err
 	}
-	Align(r.rec, p)
+	r.rec.Adopt(p, record.SourceWins)
 	progress, err := r.Git.ReadBlob(r.papers+":"+r.journal.Progress, maxPaper)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
@@ -276,7 +276,7 @@ func (r *Run) reopenLost(ctx context.Context) {
 		}
 		// An error means that the commit is gone altogether.
 		if kept, _ := r.Git.IsAncestor(ctx, state.Result.Commit, r.tip); !kept {
-			reopen(r.rec, r.rec.Original(id))
+			r.rec.Reopen(r.rec.Original(id))
 		}
 	}
 }

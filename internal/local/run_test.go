@@ -191,25 +191,3 @@ func TestOriginReadsEachKindOfAddress(t *testing.T) {
 		}
 	}
 }
-
-func TestAlignFollowsAPersonsEdits(t *testing.T) {
-	rec := &record.Record{PRD: prd.PRD{Stories: []prd.Story{
-		{ID: "waits", Status: prd.Todo}, {ID: "BUG-001", Status: prd.Todo}, {ID: "blocked", Status: prd.Blocked},
-		{ID: "added", Status: prd.Todo, Files: []string{"ralph.json"}},
-	}}}
-	rec.Edit("waits").Waiting = "BUG-001"
-	rec.Edit("BUG-001").Parent = "waits"
-	*rec.Edit("blocked") = record.Story{Block: &record.Block{}, Failures: 3}
-	Align(rec, prd.PRD{Stories: []prd.Story{
-		{ID: "waits", Status: prd.Todo}, {ID: "blocked", Status: prd.Todo, Files: []string{"Makefile"}}, rec.PRD.Stories[3],
-	}})
-	if rec.Story("waits").Waiting != "" || rec.State.Stories["BUG-001"] != nil {
-		t.Error("a story still waits for a BUG story that was deleted")
-	}
-	if s := rec.Story("blocked"); s.Block != nil || s.Failures != 0 || !slices.Equal(s.Allowed, []string{"Makefile"}) {
-		t.Errorf("the reopened story is %+v", s)
-	}
-	if allowed := rec.Story("added").Allowed; len(allowed) > 0 {
-		t.Errorf("a story that no one vouched for may change %q", allowed)
-	}
-}

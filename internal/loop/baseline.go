@@ -65,9 +65,9 @@ func (b *baseline) check(ctx context.Context) error {
 	if reflect.DeepEqual(now, known) {
 		return nil
 	}
-	return b.loop.update(ctx, func(tx *txn) error {
-		now.AllowRed = tx.rec.State.Baseline.AllowRed
-		tx.rec.State.Baseline = now
+	return b.loop.update(ctx, func(tx *record.Tx) error {
+		now.AllowRed = tx.State.Baseline.AllowRed
+		tx.State.Baseline = now
 		return nil
 	})
 }

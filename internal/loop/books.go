@@ -13,9 +13,6 @@ import (
 	"ralph/internal/trigger"
 )
 
-// maxRaces bounds how often in a row the loop starts over because someone else wrote first.
-const maxRaces = 20
-
 // books serialise access to the store, and hold the charges that the next save records.
 type books struct {
 	mu      sync.Mutex
@@ -36,12 +33,6 @@ func (b *books) unsaved() bool {
 	return len(b.charges) > 0
 }
 
-// txn is a change to the run. Setting tip moves the branch.
-type txn struct {
-	rec *record.Record
-	tip string
-}
-
 func (l *loop) load(ctx context.Context) (*record.Record, string, error) {
 	l.books.mu.Lock()
 	defer l.books.mu.Unlock()
@@ -54,45 +45,44 @@ func (l *loop) loadLocked(ctx context.Context) (*record.Record, string, error) {
 		return nil, "", fmt.Errorf("reading the record: %w", err)
 	}
 	for _, c := range l.books.charges {
-		rec.State.Spend.Add(c.spend)
-		rec.State.Allowance.USD += c.spend.USD
-		if rec.PRD.Story(c.story) != nil {
-			rec.Edit(c.story).Spend.Add(c.spend)
-		}
-		if c.refund && rec.State.Allowance.Iterations > 0 {
-			rec.State.Allowance.Iterations--
+		rec.Charge(c.story, c.spend)
+		if c.refund {
+			rec.State.Allowance.RefundSession()
 		}
 	}
 	return rec, tip, nil
 }
 
 // update applies change to the latest record and saves it. When someone else has saved first, it applies change again.
-func (l *loop) update(ctx context.Context, change func(*txn) error) error {
+func (l *loop) update(ctx context.Context, change func(*record.Tx) error) error {
 	l.books.mu.Lock()
 	defer l.books.mu.Unlock()
-	for range maxRaces {
-		rec, tip, err := l.loadLocked(ctx)
-		if err != nil {
-			return err
-		}
-		tx, now := &txn{rec, tip}, time.Now()
-		rec.State.Seconds += now.Sub(l.books.since).Seconds()
-		rec.State.Allowance.BudgetUSD, rec.State.Allowance.MaxRounds = l.budget(rec), l.Config.Review.MaxRounds
-		if err := change(tx); err != nil {
-			return err
-		}
-		err = l.Store.Save(ctx, rec, tx.tip)
-		if errors.Is(err, record.ErrStale) {
-			continue
-		}
-		if err != nil {
-			return fmt.Errorf("saving the record: %w", err)
-		}
+	var now time.Time
+	rec, err := record.Update(ctx, chargedStore{l}, func(tx *record.Tx) error {
+		now = time.Now()
+		tx.State.Seconds += now.Sub(l.books.since).Seconds()
+		tx.State.Allowance.SetLimits(l.budget(tx.Record), l.Config.Review.MaxRounds)
+		return change(tx)
+	})
+	if rec != nil {
 		l.books.charges, l.books.since = nil, now
 		l.emit(event.Event{Kind: event.Saved, Record: rec})
-		return nil
 	}
-	return fmt.Errorf("saving the record: %d times in a row: %w", maxRaces, record.ErrStale)
+	return err
+}
+
+// chargedStore is the store with the unsaved charges added to what it loads.
+type chargedStore struct{ l *loop }
+
+func (s chargedStore) Load(ctx context.Context) (*record.Record, string, error) {
+	return s.l.loadLocked(ctx)
+}
+
+func (s chargedStore) Save(ctx context.Context, rec *record.Record, tip string) error {
+	if err := s.l.Store.Save(ctx, rec, tip); err != nil {
+		return fmt.Errorf("saving the record: %w", err)
+	}
+	return nil
 }
 
 func (l *loop) charge(ctx context.Context, c charge) {

@@ -29,26 +29,26 @@ func (l *loop) finish(ctx context.Context, rec *record.Record, tip string) error
 		return err
 	}
 	var bug string
-	err = l.update(ctx, func(tx *txn) error {
-		if tx.rec.State.Halt != nil {
+	err = l.update(ctx, func(tx *record.Tx) error {
+		if tx.State.Halt != nil {
 			return errHalted
 		}
-		if tx.tip != tip || Next(tx.rec) != "" || tx.rec.State.Finish != nil {
+		if tx.Tip != tip || tx.Next() != "" || tx.State.Finish != nil {
 			return errMoved
 		}
-		tx.rec.State.Branch.Head, tx.rec.State.Health.Crashes = tip, 0
+		tx.State.Branch.Head = tip
+		tx.State.Health.ResetCrashes()
 		if failed != nil {
 			var err error
-			bug, err = l.fileFinalBug(tx.rec, failed)
+			bug, err = l.fileFinalBug(tx.Record, failed)
 			return err
 		}
-		tx.rec.State.Finish = finish
-		takeBack(tx.rec, lost)
-		if ids := Unconfirmed(tx.rec); len(ids) > 0 {
-			tx.rec.State.Halt = l.stamp(record.Halt{
+		tx.Finish(finish, lost)
+		if ids := tx.Unconfirmed(); len(ids) > 0 {
+			tx.State.HaltWith(l.stamp(record.Halt{
 				Reason:  record.HaltUnconfirmed,
 				Message: fmt.Sprintf("Ralph could not confirm %s by any check of its own, so a person must look.", strings.Join(shorten(ids), ", ")),
-			})
+			}))
 		}
 		return nil
 	})
@@ -69,14 +69,12 @@ func (l *loop) fileFinalBug(rec *record.Record, failed *failure) (string, error)
 		message := fmt.Sprintf("A clean checkout still fails after %d BUG stories (`review.max_rounds`). %s", rounds, failed.reason)
 		return "", paused(record.HaltBlocked, message, output)
 	}
-	rec.State.Allowance.FinalRounds++
-	id := AddBug(rec, record.FromFinal, prd.Story{
+	id := rec.AddBug(prd.Story{
 		Title: "Make a clean checkout pass",
 		Description: "A fresh checkout of the branch, with empty caches, does not work. " +
 			"Look for a file that is needed but ignored or uncommitted, and for a dependency that is not declared.",
 		Criteria: []string{"The cause of this failure on a clean checkout is removed. " + failed.reason},
-	})
-	rec.Edit(id).Feedback = failed.reason + "\n\n" + output
+	}, record.Story{Origin: record.FromFinal, Feedback: failed.reason + "\n\n" + output})
 	return id, nil
 }
 

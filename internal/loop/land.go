@@ -22,19 +22,20 @@ var errMoved = errors.New("the branch has moved")
 func (l *loop) land(ctx context.Context, w *work) error {
 	l.landing.Lock()
 	defer l.landing.Unlock()
-	for range maxRaces {
+	for range record.MaxRaces {
 		var events []event.Event
 		var tip string
-		err := l.update(ctx, func(tx *txn) (err error) {
-			if err := w.current(tx.rec); err != nil {
+		err := l.update(ctx, func(tx *record.Tx) (err error) {
+			if err := w.current(tx.Record); err != nil {
 				return err
 			}
-			if tip = tx.tip; tip != w.base {
+			if tip = tx.Tip; tip != w.base {
 				return errMoved
 			}
-			events = l.settle(tx.rec, w)
-			err = l.commit(ctx, tx, w)
-			tip = tx.tip
+			ended := tx.EndAttempt(w.story.ID, time.Since(w.since))
+			events = l.settle(tx.Record, ended, w)
+			err = l.commit(ctx, tx, ended, w)
+			tip = tx.Tip
 			return err
 		})
 		if refused := refusal(err); refused != nil {
@@ -50,16 +51,13 @@ func (l *loop) land(ctx context.Context, w *work) error {
 			return err
 		}
 	}
-	return fmt.Errorf("landing %s: %d times in a row: %w", w.story.ID, maxRaces, errMoved)
+	return fmt.Errorf("landing %s: %d times in a row: %w", w.story.ID, record.MaxRaces, errMoved)
 }
 
-func (l *loop) commit(ctx context.Context, tx *txn, w *work) error {
-	message := report.Commit{Type: "feat", Story: w.story}
-	if request := tx.rec.State.Request; request != nil {
+func (l *loop) commit(ctx context.Context, tx *record.Tx, ended record.Attempt, w *work) error {
+	message := report.Commit{Type: w.rec.Kind(w.story.ID).CommitType, Story: w.story}
+	if request := tx.State.Request; request != nil {
 		message.Issue = request.Issue
-	}
-	if isBug(w.rec, w.story.ID) {
-		message.Type = "fix"
 	}
 	c := git.Commit{Tree: w.tree, Parents: []string{w.base}}
 	if merge := w.state().Merge; merge != "" {
@@ -68,20 +66,19 @@ func (l *loop) commit(ctx context.Context, tx *txn, w *work) error {
 		if err != nil {
 			return err
 		}
-		if message.Type = "chore"; !merged {
-			c.Parents, tx.rec.State.Branch.Start = append(c.Parents, merge), merge
+		if !merged {
+			c.Parents, tx.State.Branch.Start = append(c.Parents, merge), merge
 		}
 	}
 	c.Message = l.Redactor.String(report.CommitMessage(l.Config.Git, message))
-	id, err := l.Store.Commit(ctx, tx.rec, c)
+	id, err := l.Store.Commit(ctx, tx.Record, c)
 	if err != nil {
 		return err
 	}
-	if result := tx.rec.Story(w.story.ID).Result; result != nil && id != w.base {
-		result.Commit = id
-		tx.rec.Edit(w.story.ID).Commits++
+	if id != w.base {
+		ended.Committed(id)
 	}
-	tx.tip, tx.rec.State.Branch.Head = id, id
+	tx.Tip, tx.State.Branch.Head = id, id
 	return nil
 }
 
@@ -234,15 +231,4 @@ func (l *loop) resolved(w *work) error {
 		return nil
 	}
 	return &failure{reason: "These files still hold conflict markers.", output: strings.Join(shorten(left), "\n")}
-}
-
-// endAttempt does the bookkeeping that failed and successful attempts share.
-func endAttempt(rec *record.Record, w *work) *record.Story {
-	state := rec.Edit(w.story.ID)
-	state.Attempts++
-	state.Seconds += time.Since(w.since).Seconds()
-	delete(rec.Files, state.Pending)
-	state.Pending = ""
-	rec.State.Health.Crashes, rec.State.Health.Outages = 0, 0
-	return state
 }

@@ -25,13 +25,10 @@ import (
 
 // Store keeps a run's record and branch. The loop calls one method at a time.
 type Store interface {
-	// Load returns a copy of the record as last seen, and the commit at the tip of the branch.
-	Load(ctx context.Context) (rec *record.Record, tip string, err error)
+	record.Store
 	// Commit makes the commit that goes with rec, without publishing it. It returns the parent when there is
 	// nothing to commit, and a *record.RefusedError when the commit could never be published.
 	Commit(ctx context.Context, rec *record.Record, c git.Commit) (string, error)
-	// Save publishes rec and moves the branch to tip, both or neither. After record.ErrStale, Load has the news.
-	Save(ctx context.Context, rec *record.Record, tip string) error
 }
 
 // Workspace makes checkouts.
@@ -120,9 +117,9 @@ func Run(ctx context.Context, opts Options) (*record.Record, error) {
 	ctx, cancel := grace(ctx)
 	defer cancel()
 	if stop != nil || l.books.unsaved() {
-		err = errors.Join(err, l.update(ctx, func(tx *txn) error {
-			if stop != nil && tx.rec.State.Halt == nil {
-				tx.rec.State.Halt = l.stamp(stop.halt)
+		err = errors.Join(err, l.update(ctx, func(tx *record.Tx) error {
+			if stop != nil && tx.State.Halt == nil {
+				tx.State.HaltWith(l.stamp(stop.halt))
 			}
 			return nil
 		}))
@@ -155,12 +152,12 @@ func (l *loop) run(ctx context.Context) error {
 		if err := stuck(rec); err != nil {
 			return err
 		}
-		switch idle := next(rec, nil, false) == ""; {
+		switch idle := rec.Next() == ""; {
 		case l.start != rec.State.Branch.Start:
 			prepared, err = false, l.findGates(rec.State.Branch.Start)
 		case !prepared && (!idle || untried(l.base, rec.State.Baseline)):
 			prepared, err = true, l.preflight(ctx, rec, tip)
-		case idle && looping(rec):
+		case idle && rec.State.Looping():
 			err = l.addRound(ctx)
 		case idle:
 			err = l.finish(ctx, rec, tip)
@@ -239,7 +236,10 @@ func (l *loop) pick(ctx context.Context, busy map[string]bool) (string, error) {
 		// A merge has brought a new base, whose gates have to be tried first.
 		return "", nil
 	}
-	id := next(rec, busy, lanes > 1)
+	id := rec.Next()
+	if lanes > 1 {
+		id = rec.NextBeside(busy)
+	}
 	// A merge that another story overtakes has to be made again, so it runs alone.
 	for other := range busy {
 		if rec.Story(other).Merge+rec.Story(id).Merge != "" {

@@ -60,26 +60,3 @@ func (l *loop) holds(ctx context.Context, heads []string, commit string) bool {
 	}
 	return err == nil && !slices.ContainsFunc(differing, func(path string) bool { return !l.owns(path) })
 }
-
-// takeBack unconfirms lost stories. One that is to be built again has no use for its BUG stories.
-func takeBack(rec *record.Record, lost []string) {
-	for _, id := range lost {
-		if rec.Original(id) == id {
-			overrule(rec, id)
-		}
-	}
-	for _, id := range lost {
-		if s := rec.PRD.Story(id); s != nil && s.Status == prd.Done {
-			unconfirm(rec, id, "The branch's history was rewritten, and the story's commit is no longer in it.")
-		}
-	}
-}
-
-// unconfirm takes back a story's pass until a person has looked.
-func unconfirm(rec *record.Record, id, why string) {
-	for _, member := range chain(rec, id) {
-		rec.PRD.Story(member).Status = prd.Todo
-		state := rec.Edit(member)
-		state.Unconfirmed, state.Waiting = why, ""
-	}
-}

@@ -39,7 +39,7 @@ func (l *loop) preflight(ctx context.Context, rec *record.Record, tip string) er
 	if !ok {
 		return err
 	}
-	if next := rec.Story(rec.Original(Next(rec))).Origin; Next(rec) == "" || next == record.FromFinal || next == record.FromMerge {
+	if next := rec.Story(rec.Original(rec.Next())).Origin; rec.Next() == "" || next == record.FromFinal || next == record.FromMerge {
 		// The next story is to mend this, or may bring what is missing.
 		return nil
 	}

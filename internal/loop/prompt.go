@@ -66,7 +66,7 @@ func (l *loop) prompt(ctx context.Context, w *work) (string, error) {
 	if _, green := l.remembered(w.start, w.runnable(w.guarded.Gates)); w.rec.State.Baseline.Red && !green {
 		b.RedStart = true
 	}
-	for _, id := range shorten(blockedStories(w.rec)) {
+	for _, id := range shorten(w.rec.Blocked()) {
 		if s := w.rec.PRD.Story(id); s != nil {
 			id += ": " + s.Title
 		}

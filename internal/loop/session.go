@@ -55,15 +55,15 @@ func (l *loop) implement(ctx context.Context, w *work) error {
 
 // claim counts a session in the record before it starts, so that no crash makes it free.
 func (l *loop) claim(ctx context.Context, w *work) error {
-	return l.update(ctx, func(tx *txn) error {
-		if err := w.current(tx.rec); err != nil {
+	return l.update(ctx, func(tx *record.Tx) error {
+		if err := w.current(tx.Record); err != nil {
 			return err
 		}
-		if err := l.mayImplement(ctx, tx.rec); err != nil {
+		if err := l.mayImplement(ctx, tx.Record); err != nil {
 			return err
 		}
-		tx.rec.State.Allowance.Iterations++
-		w.rec = tx.rec
+		tx.State.Allowance.CountSession()
+		w.rec = tx.Record
 		return nil
 	})
 }
@@ -92,7 +92,7 @@ func (l *loop) session(ctx context.Context, w *work) (agent.Result, error) {
 		return result, providerPause(err)
 	}
 	if result.Spend.USD > 0 {
-		err = l.update(ctx, func(*txn) error { return nil })
+		err = l.update(ctx, func(*record.Tx) error { return nil })
 	}
 	return result, err
 }

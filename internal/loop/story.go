@@ -98,7 +98,7 @@ func (w *work) current(rec *record.Record) error {
 		return errHalted
 	}
 	s := rec.PRD.Story(w.story.ID)
-	if s == nil || !open(rec, s) || s.Description != w.story.Description || !slices.Equal(s.Criteria, w.story.Criteria) {
+	if s == nil || !rec.Open(s) || s.Description != w.story.Description || !slices.Equal(s.Criteria, w.story.Criteria) {
 		return errSuperseded
 	}
 	return nil
@@ -203,15 +203,14 @@ func (l *loop) fail(ctx context.Context, w *work, f *failure) (blocked bool, err
 			return false, err
 		}
 	}
-	note := func(tx *txn) error {
-		if err := w.current(tx.rec); err != nil {
+	note := func(tx *record.Tx) error {
+		if err := w.current(tx.Record); err != nil {
 			return err
 		}
-		state := endAttempt(tx.rec, w)
-		state.Failures++
-		state.Feedback = strings.TrimSpace(f.reason + "\n\n" + f.output)
+		ended := tx.EndAttempt(w.story.ID, time.Since(w.since))
+		ended.Fail(strings.TrimSpace(f.reason + "\n\n" + f.output))
 		if blocked {
-			l.block(tx.rec, w, f, patch)
+			l.block(tx.Record, ended, w, f, patch)
 		}
 		return nil
 	}
@@ -245,11 +244,11 @@ func (l *loop) shelve(ctx context.Context, w *work, cause error) error {
 	if err != nil || patch == "" {
 		return err
 	}
-	return l.update(ctx, func(tx *txn) error {
-		if w.current(tx.rec) == nil {
+	return l.update(ctx, func(tx *record.Tx) error {
+		if w.current(tx.Record) == nil {
 			path := "pending/" + fileName(w.story.ID) + ".patch"
-			tx.rec.Attach(path, patch)
-			tx.rec.Edit(w.story.ID).Pending = path
+			tx.Attach(path, patch)
+			tx.Edit(w.story.ID).KeepPending(path)
 		}
 		return nil
 	})

@@ -10,7 +10,7 @@ import (
 	"ralph/internal/check/guard"
 	"ralph/internal/check/runner"
 	"ralph/internal/git"
-	"ralph/internal/prd"
+	"ralph/internal/prd/criterion"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
 	"ralph/review"
@@ -84,24 +84,17 @@ func (l *loop) review(ctx context.Context, w *work) error {
 func (l *loop) reviewRequest(ctx context.Context, w *work) (review.Request, error) {
 	patch, err := l.Repo.Patch(ctx, w.start, w.tree, 3, maxReviewPatch)
 	request := review.Request{
-		Story: judgeable(w.story), Original: w.rec.PRD.Story(w.state().Parent),
+		Story: w.story, Original: w.rec.PRD.Story(w.state().Parent),
 		Patch: patch, Changes: w.changes, Tree: l.Repo.Tree(w.tree),
 		Gates: w.result.Gates, Proof: w.result.Proof, Notes: w.result.Notes,
 		Guards: l.Config.Guards, Hint: hint(w), Session: l.newSession(w, event.Review),
 	}
+	request.Story.Criteria = criterion.ToJudge(w.story)
 	for _, image := range w.images {
 		request.Images = append(request.Images, image.file)
 		request.Session.ReadDirs = []string{filepath.Join(w.lane.Site.Temp, runner.ArtifactDir)}
 	}
 	return request, err
-}
-
-// judgeable gives a story that has no criterion for a reviewer to check its title as one.
-func judgeable(s prd.Story) prd.Story {
-	if !slices.ContainsFunc(s.Criteria, func(c string) bool { return !review.IsProcess(c) }) {
-		s.Criteria = append(slices.Clip(s.Criteria), "The change does what the story asks: "+s.Title)
-	}
-	return s
 }
 
 const noChange = "The session changed nothing."

@@ -1,4 +1,7 @@
 // Package record is a run's whole state: its stories, its progress log and what has happened to each story.
+//
+// Other packages read the fields, and change a run's or a story's state only through the methods here, inside Update.
+// They may set what describes the run: its Request, Branch, Baseline, Warnings, time and progress log.
 package record
 
 import (
@@ -61,7 +64,7 @@ func (r *Record) Story(id string) *Story {
 	return &Story{}
 }
 
-// Edit returns what has happened to a story, for changing.
+// Edit returns what has happened to a story, for calling a method that changes it.
 func (r *Record) Edit(id string) *Story {
 	if r.State.Stories == nil {
 		r.State.Stories = map[string]*Story{}

@@ -107,8 +107,8 @@ type Health struct {
 	BlockedInARow int  `json:"blocked_in_a_row,omitempty"`
 	// Outages counts the times in a row that the model's provider was unavailable.
 	Outages int `json:"outages,omitempty"`
-	// Untaught counts the stories since one last added to AGENTS.md.
-	Untaught int `json:"untaught,omitempty"`
+	// StoriesSinceNotes counts the stories since one last added to AGENTS.md.
+	StoriesSinceNotes int `json:"untaught,omitempty"`
 }
 
 // Loop is the state of a RALPH.md run.

@@ -1,5 +1,12 @@
 package record
 
+import (
+	"fmt"
+
+	"ralph/internal/prd/criterion"
+	"ralph/internal/text/escape"
+)
+
 // Origin is what made Ralph add a story; it is empty for the PRD's own.
 type Origin string
 
@@ -128,6 +135,37 @@ type Review struct {
 	// Criteria has one entry for each of the story's criteria, in order.
 	Criteria []Criterion `json:"criteria,omitempty"`
 	Findings []Finding   `json:"findings,omitempty"`
+}
+
+// Defects returns the criteria of the BUG story for a failed review: its unmet criteria and blocking findings.
+func (r Review) Defects() []string {
+	var defects []string
+	for _, c := range r.Criteria {
+		if c.Standing == Unmet {
+			defects = append(defects, c.Text)
+		}
+	}
+	for _, f := range r.Findings {
+		if !f.Blocks() {
+			continue
+		}
+		text := f.Title
+		switch {
+		case f.Line > 0:
+			text += fmt.Sprintf(" (%s:%d)", f.File, f.Line)
+		case f.File != "":
+			text += " (" + f.File + ")"
+		}
+		if f.Detail != "" {
+			text += ": " + escape.OneLine(f.Detail)
+		}
+		if criterion.IsProcess(text) {
+			// Otherwise the next review would leave it to Ralph.
+			text = "Resolve this finding: " + text
+		}
+		defects = append(defects, text)
+	}
+	return defects
 }
 
 // Standing is how far a criterion is known to hold.

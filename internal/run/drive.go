@@ -101,20 +101,20 @@ func (d *drive) enter(ctx context.Context) (entered bool, err error) {
 	err = d.store.update(ctx, func(rec *record.Record) error {
 		at, ok := due(rec, time.Now())
 		if entered = ok && at.IsZero(); !entered {
-			return errUnchanged
+			return record.ErrUnchanged
 		}
 		health := &rec.State.Health
 		if rec.Phase() == record.Parked {
-			rec.State.Halt = nil
+			rec.State.LiftHalt()
 		}
 		if d.orphaned = health.Working; d.orphaned {
-			health.Crashes++
+			health.CountCrash()
 		}
 		if entered = health.Crashes < maxCrashes; !entered {
 			giveUp(rec, halt(record.HaltCrashes, fmt.Sprintf("The worker died %d times in a row on this run, and it got no further. "+
 				"Look in the worker's log, and at the memory that the sessions and gates need.", health.Crashes)))
 		}
-		health.Working = entered
+		health.SetWorking(entered)
 		return nil
 	})
 	return entered, err
@@ -123,7 +123,7 @@ func (d *drive) enter(ctx context.Context) (entered bool, err error) {
 // giveUp halts a run, unless a person has already.
 func giveUp(rec *record.Record, h *record.Halt) {
 	if rec.Phase() == record.Running {
-		rec.State.Halt = h
+		rec.State.HaltWith(h)
 	}
 	if checking(rec) {
 		rec.State.Request.Planning = nil
@@ -142,7 +142,7 @@ func (d *drive) leave(ctx context.Context, entered bool, cause error) error {
 	if entered {
 		err := d.store.update(ctx, func(rec *record.Record) error {
 			if rec.State.Request.Issue == 0 {
-				return errUnchanged
+				return record.ErrUnchanged
 			}
 			if fenced != nil {
 				giveUp(rec, fenced)
@@ -166,7 +166,7 @@ func (d *drive) leave(ctx context.Context, entered bool, cause error) error {
 // conclude writes the end of the work into rec, and returns cause if it is a fault that is worth another try.
 func (d *drive) conclude(rec *record.Record, cause error) error {
 	health := &rec.State.Health
-	health.Working = false
+	health.SetWorking(false)
 	var stop halted
 	var refused *record.RefusedError
 	var limited *app.RateLimitError
@@ -180,7 +180,7 @@ func (d *drive) conclude(rec *record.Record, cause error) error {
 	case errors.As(cause, &limited):
 		return cause
 	default:
-		if health.Crashes++; health.Crashes < maxCrashes && !errors.Is(cause, syscall.ENOSPC) {
+		if health.CountCrash(); health.Crashes < maxCrashes && !errors.Is(cause, syscall.ENOSPC) {
 			return cause
 		}
 		d.log.WithError(cause).Error("the run keeps failing")
@@ -196,21 +196,20 @@ func countOutage(rec *record.Record) {
 	if rec.Phase() != record.Parked || rec.State.Halt.Reason != record.HaltUsageLimit {
 		return
 	}
-	rec.State.Health.Outages++
-	h, outages := rec.State.Halt, rec.State.Health.Outages
+	rec.State.Health.CountOutage()
+	h, outages := *rec.State.Halt, rec.State.Health.Outages
 	if outages >= maxOutages {
 		h.Until = time.Time{}
 		h.Message = fmt.Sprintf("The model's provider refused or was unavailable %d times in a row, so the run no longer resumes by itself. "+
 			"Check the provider's status and the account's limits. No attempt was used.", outages)
-		return
-	}
-	// The first few times, the provider's own word stands.
-	if doublings := outages - 3; doublings > 0 {
+	} else if doublings := outages - 3; doublings > 0 {
+		// The first few times, the provider's own word stands.
 		wait := min(time.Minute<<min(doublings, 5), maxOutageWait)
 		if earliest := time.Now().UTC().Add(wait); h.Until.Before(earliest) {
 			h.Until = earliest
 		}
 	}
+	rec.State.HaltWith(&h)
 }
 
 // announce publishes the newest record. With again, it also sees to whatever comes next.

@@ -20,7 +20,7 @@ func (v *visit) followUp(ctx context.Context, f facts) error {
 	if request := v.store.rec.State.Request; request.Update || request.Unread {
 		// It was asked for while a worker was past the point where it merges and reads the stories.
 		return v.store.update(ctx, func(rec *record.Record) error {
-			rec.State.Finish = nil
+			rec.State.Unfinish()
 			return nil
 		})
 	}
@@ -53,7 +53,7 @@ func requestFollowUp(o order, f facts) (effect, error) {
 
 // goOn lifts a halt that only waited for a person to say what to do. A stop, or a spent budget, still takes a retry.
 func goOn(rec *record.Record) {
-	if h := rec.State.Halt; h != nil && (h.Reason == record.HaltUnconfirmed || h.Reason == record.HaltBlocked) {
-		rec.State.Halt, rec.State.Health.BlockedInARow = nil, 0
+	if rec.State.HaltedFor(record.HaltUnconfirmed, record.HaltBlocked) {
+		rec.State.Resume()
 	}
 }

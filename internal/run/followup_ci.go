@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"ralph/app"
-	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/text/escape"
@@ -51,17 +50,17 @@ func (v *visit) heedCI(ctx context.Context, pull app.Pull) error {
 	}
 	return v.store.update(ctx, func(rec *record.Record) error {
 		if handled(rec, key) || rec.Phase() != record.Done || rec.State.Finish.Head != state.Finish.Head {
-			return errUnchanged
+			return record.ErrUnchanged
 		}
-		allowance := &rec.State.Allowance
+		allowance := rec.State.Allowance
 		if allowance.CIRounds >= allowance.MaxRounds {
-			rec.State.Halt = halt(record.HaltBlocked, fmt.Sprintf("CI still fails after %d BUG stories (`review.max_rounds`).", allowance.CIRounds))
-			rec.State.Halt.Output = logs
+			h := halt(record.HaltBlocked, fmt.Sprintf("CI still fails after %d BUG stories (`review.max_rounds`).", allowance.CIRounds))
+			h.Output = logs
+			rec.State.HaltWith(h)
 			return nil // not marked as handled, so that a retry starts from this failure
 		}
 		markHandled(rec, key)
-		allowance.CIRounds++
-		loop.AddBug(rec, record.FromCI, story)
+		rec.AddBug(story, record.Story{Origin: record.FromCI})
 		return nil
 	})
 }

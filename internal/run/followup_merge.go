@@ -9,15 +9,14 @@ import (
 	"strings"
 
 	"ralph/internal/git"
-	"ralph/internal/loop"
-	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/ui/report"
 )
 
 // askForMerge has the next worker merge the base branch in.
 func askForMerge(rec *record.Record) error {
-	rec.State.Request.Update, rec.State.Finish = true, nil
+	rec.State.Request.Update = true
+	rec.State.Unfinish()
 	return nil
 }
 
@@ -92,17 +91,7 @@ func (d *drive) mergeBase(ctx context.Context) error {
 	}
 	return d.store.update(ctx, func(rec *record.Record) error {
 		rec.State.Request.Update = false
-		for _, s := range rec.PRD.Stories {
-			if state := rec.Story(s.ID); state.Merge != "" && state.Result == nil {
-				rec.Edit(s.ID).Merge = d.base
-				return nil
-			}
-		}
-		rec.Edit(loop.AddBug(rec, record.FromMerge, prd.Story{
-			Title:       "Merge " + name,
-			Description: fmt.Sprintf("The branch %s has moved on, and has been merged into these files.", name),
-			Criteria:    []string{"The merge keeps what both sides meant, with no conflict left"},
-		})).Merge = d.base
+		rec.AddMerge(name, d.base)
 		return nil
 	})
 }
@@ -113,7 +102,7 @@ func (d *drive) noteShared(ctx context.Context, shared string) error {
 	return d.store.update(ctx, func(rec *record.Record) error {
 		merged := rec.State.Request.Update && shared == d.base
 		if shared == "" || shared == rec.State.Branch.Start && !merged {
-			return errUnchanged
+			return record.ErrUnchanged
 		}
 		rec.State.Branch.Start = shared
 		rec.State.Request.Update = rec.State.Request.Update && !merged

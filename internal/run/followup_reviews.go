@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"ralph/app"
-	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/ui/report"
@@ -17,12 +16,12 @@ import (
 // maxThreads is how many of a review's comments become criteria. A later one has none, and is told so.
 const maxThreads = 50
 
-func addFeedback(rec *record.Record, by string, criteria []string) string {
-	return loop.AddBug(rec, record.FromFeedback, prd.Story{
+func addFeedback(rec *record.Record, by string, criteria []string, threads ...record.Thread) {
+	rec.AddBug(prd.Story{
 		Title:       "Make the changes that " + by + " asked for",
 		Description: "A maintainer read the pull request and asked for these changes.",
 		Criteria:    criteria,
-	})
+	}, record.Story{Origin: record.FromFeedback, Threads: threads})
 }
 
 // heedReviews makes one BUG story of each writer's review that requests changes.
@@ -75,7 +74,7 @@ func (v *visit) heedReview(ctx context.Context, pull app.Pull, review app.Review
 	}
 	return v.once(ctx, key, func(rec *record.Record) error {
 		if len(criteria) > 0 {
-			rec.Edit(addFeedback(rec, review.Author.Login, criteria)).Threads = threads
+			addFeedback(rec, review.Author.Login, criteria, threads...)
 			goOn(rec)
 		}
 		return nil
@@ -97,9 +96,7 @@ func (v *visit) answerThreads(ctx context.Context, rec *record.Record) error {
 			continue
 		}
 		err := v.store.update(ctx, func(rec *record.Record) error {
-			for i := range rec.Story(story.ID).Threads {
-				rec.Edit(story.ID).Threads[i].Answered = true
-			}
+			rec.Story(story.ID).AnswerThreads()
 			return nil
 		})
 		if err != nil {

@@ -123,9 +123,9 @@ func (v *visit) heedEnding(ctx context.Context, f facts) error {
 	return v.store.update(ctx, func(rec *record.Record) error {
 		h := ending(rec, f)
 		if h == nil {
-			return errUnchanged
+			return record.ErrUnchanged
 		}
-		rec.State.Halt = h
+		rec.State.HaltWith(h)
 		return nil
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"ralph/app"
-	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/trigger"
@@ -54,7 +53,7 @@ func (v *visit) heedLabel(ctx context.Context, e trigger.Event, f facts) error {
 	v.log.WithField("sender", labelling.Actor.Login).Info("the issue was labelled")
 	return v.store.update(ctx, func(rec *record.Record) error {
 		if !wanted(rec) {
-			return errUnchanged
+			return record.ErrUnchanged
 		}
 		request := rec.State.Request
 		request.Issue, request.Title, request.Requester = v.target.Issue, v.Redactor.String(title), labelling.Actor.Login
@@ -63,7 +62,7 @@ func (v *visit) heedLabel(ctx context.Context, e trigger.Event, f facts) error {
 			markHandled(rec, "delivery:"+e.Delivery)
 		}
 		if !vouched {
-			rec.State.Halt = halt(record.HaltEdited, askForLabel)
+			rec.State.HaltWith(halt(record.HaltEdited, askForLabel))
 			return nil
 		}
 		restart(rec, body, "", nil)
@@ -128,12 +127,12 @@ func restart(rec *record.Record, body, hint string, allow []string) {
 			err = freeIDs(rec, issue.PRD)
 		}
 		if err != nil {
-			rec.State.Halt = invalidPRD(err)
+			rec.State.HaltWith(invalidPRD(err))
 			return
 		}
 		adopt(rec, issue, changed, hint)
 	}
-	loop.Retry(rec, hint, allow)
+	rec.Retry(hint, allow)
 }
 
 // adopt makes the run do what an issue says.
@@ -142,22 +141,17 @@ func adopt(rec *record.Record, issue prd.Issue, changed bool, hint string) {
 	if planning := request.Planning; planning != nil && !planning.Check && issue.Kind != prd.KindProse {
 		request.Planning = nil
 	}
-	if rec.State.Loop != nil {
-		rec.State.Loop.Ended = true
-	}
+	rec.State.EndLoop()
 	switch issue.Kind {
 	case prd.KindStories:
 		request.Source, request.Proposal = "", nil
 		rec.State.Warnings = issue.Warnings
-		loop.Adopt(rec, issue.PRD)
+		rec.Adopt(issue.PRD, record.RecordWins)
 	case prd.KindSource:
 		request.Source, request.Unread, request.Proposal = issue.Path, true, nil
-		rec.State.Finish = nil
+		rec.State.Unfinish()
 	case prd.KindLoop:
-		if changed || rec.State.Loop == nil {
-			rec.State.Loop = &record.Loop{Dir: issue.Path, Args: issue.Args}
-		}
-		rec.State.Loop.Ended, rec.State.Loop.Idle, rec.State.Finish = false, 0, nil
+		rec.State.StartLoop(issue.Path, issue.Args, changed)
 	case prd.KindProse:
 		if len(rec.PRD.Stories) == 0 {
 			askForPlan(rec, hint)

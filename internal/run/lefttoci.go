@@ -54,7 +54,7 @@ func recordCIResults(ctx context.Context, hub *app.Repo, s *store) error {
 			}
 		}
 		if slices.Equal(before, after) {
-			return errUnchanged
+			return record.ErrUnchanged
 		}
 		rec.State.Baseline.LeftToCI = after
 		return nil

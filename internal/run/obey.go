@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"ralph/app"
-	"ralph/internal/loop"
 	"ralph/internal/record"
 	"ralph/internal/text/escape"
 	"ralph/internal/trigger"
@@ -47,7 +46,7 @@ func (v *visit) obey(ctx context.Context, o order, f *facts) error {
 func (v *visit) once(ctx context.Context, key string, do effect) error {
 	return v.store.update(ctx, func(rec *record.Record) error {
 		if handled(rec, key) {
-			return errUnchanged
+			return record.ErrUnchanged
 		}
 		markHandled(rec, key)
 		return do(rec)
@@ -96,8 +95,9 @@ func stop(by string) effect {
 			}
 			return reply("The run is not going on, so there is nothing to stop.")
 		}
-		rec.State.Halt = halt(record.HaltStopped, "The run was stopped.")
-		rec.State.Halt.By = by
+		h := halt(record.HaltStopped, "The run was stopped.")
+		h.By = by
+		rec.State.HaltWith(h)
 		return nil
 	}
 }
@@ -138,16 +138,16 @@ func accept(text, by string) effect {
 	id, _, _ := strings.Cut(text, "\n")
 	id = strings.Trim(id, " \t`.")
 	return func(rec *record.Record) error {
-		waiting := loop.Unconfirmed(rec)
+		waiting := rec.Unconfirmed()
 		if len(waiting) == 0 {
 			return reply("No story is unconfirmed, so there is nothing to accept.")
 		}
-		if len(loop.Accept(rec, id, by)) == 0 {
+		if len(rec.Accept(id, by)) == 0 {
 			return reply(fmt.Sprintf("%s is not an unconfirmed story. These are: %s.", escape.Code(escape.Truncate(id, 80)), escape.Code(strings.Join(waiting, ", "))))
 		}
 		if rec.State.Halt == nil {
 			// The branch may have moved while the run waited.
-			rec.State.Finish = nil
+			rec.State.Unfinish()
 		}
 		return nil
 	}

@@ -46,7 +46,7 @@ func (d *drive) plan(ctx context.Context) error {
 	return d.store.update(ctx, func(rec *record.Record) error {
 		// A newer request has the next turn.
 		if !stillAsked(rec, asked) {
-			return errUnchanged
+			return record.ErrUnchanged
 		}
 		rec.State.Request.Planning = nil
 		conclude(rec)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/text/escape"
@@ -49,15 +48,15 @@ func (v *visit) requestPlanning(ctx context.Context, o order, f facts) (effect, 
 		if isFirst {
 			request.Issue, request.Title, request.Requester = v.target.Issue, v.Redactor.String(f.issue.Title), o.comment.Author.Login
 			rec.State.Started = o.comment.CreatedAt
-			rec.State.Halt = halt(record.HaltUnlabelled, "Nothing is built until a writer puts the `ralph` label on.")
+			rec.State.HaltWith(halt(record.HaltUnlabelled, "Nothing is built until a writer puts the `ralph` label on."))
 		}
 		if o.verb == "check" {
 			return requestCheck(rec, body, o.comment.ID)
 		}
 		request.Body, request.Source, request.Unread = body, "", false
-		rec.PRD, rec.State.Stories, rec.State.Loop = prd.PRD{}, nil, nil
+		rec.ClearStories()
 		askForPlan(rec, o.text)
-		loop.Retry(rec, "", nil)
+		rec.Retry("", nil)
 		return nil
 	}, nil
 }
@@ -121,8 +120,8 @@ func (v *visit) approve(ctx context.Context, o order, f *facts) (effect, error) 
 		}
 		approved := *p
 		approved.ApprovedBy, rec.State.Request.Proposal = o.comment.Author.Login, &approved
-		loop.Adopt(rec, stories)
-		loop.Retry(rec, "", nil)
+		rec.Adopt(stories, record.RecordWins)
+		rec.Retry("", nil)
 		return nil
 	}, nil
 }

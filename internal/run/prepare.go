@@ -60,7 +60,7 @@ func (d *drive) readSource(ctx context.Context) error {
 			return halted{invalidPRD(err)}
 		}
 		rec.State.Request.Unread, rec.State.Warnings = false, warnings
-		loop.Adopt(rec, p)
+		rec.Adopt(p, record.RecordWins)
 		return nil
 	})
 }
@@ -113,7 +113,7 @@ func (d *drive) options(ctx context.Context) (loop.Options, error) {
 			warnings = append(warnings, config.FileName+strings.TrimPrefix(": "+w, ": "+config.FileName))
 		}
 		if slices.Equal(warnings, rec.State.Warnings) {
-			return errUnchanged
+			return record.ErrUnchanged
 		}
 		rec.State.Warnings = warnings
 		return nil
@@ -123,7 +123,7 @@ func (d *drive) options(ctx context.Context) (loop.Options, error) {
 // openBranch fetches the run's branch, or creates it with one empty commit.
 func (d *drive) openBranch(ctx context.Context) error {
 	d.store.branch = &branch{fence: d.fence}
-	for range maxRaces {
+	for range record.MaxRaces {
 		if name := d.store.rec.State.Branch.Name; name != "" {
 			if err := d.store.fetch(ctx); err != nil {
 				return err
@@ -186,7 +186,7 @@ func (d *drive) createBranch(ctx context.Context) error {
 	if err != nil || rec.Phase() != record.Running {
 		return err
 	}
-	if loop.Next(rec) == "" && rec.State.Loop == nil {
+	if rec.Next() == "" && rec.State.Loop == nil {
 		return cannotStart("No story can be worked on: each has passed, is skipped or is blocked. Add one to the PRD.", "")
 	}
 	name, err := d.freeBranchName(ctx, rec)

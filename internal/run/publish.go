@@ -58,7 +58,7 @@ func (v *visit) publishRefusal(ctx context.Context, f facts, refused *record.Ref
 	if saved, _ := v.store.latest(); saved != nil {
 		rec = saved.Clone()
 	}
-	rec.State.Halt = &record.Halt{Reason: record.HaltPreflight, Message: refused.Reason, Output: refused.Output}
+	rec.State.HaltWith(&record.Halt{Reason: record.HaltPreflight, Message: refused.Reason, Output: refused.Output})
 	v.Observe(v.target, event.Event{Kind: event.Saved, Record: rec})
 	if _, err := v.publishStatus(ctx, report.Status(rec, v.links(), nil)); err != nil {
 		return err

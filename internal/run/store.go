@@ -16,12 +16,8 @@ import (
 )
 
 const (
-	maxRaces    = 20
 	pushTimeout = 10 * time.Minute
 )
-
-// errUnchanged is how a change to the record says that there is nothing to save.
-var errUnchanged = errors.New("nothing to save")
 
 // store is the record and the branch on GitHub. Only latest may be called while another method runs.
 type store struct {
@@ -132,9 +128,9 @@ func (s *store) Load(context.Context) (*record.Record, string, error) {
 		return rec, "", nil
 	}
 	if rec.Phase() == record.Running {
-		rec.State.Halt = s.branch.fenced
+		rec.State.HaltWith(s.branch.fenced)
 		if name := s.branchName(); name != "" && s.branch.tip == "" && rec.State.Halt == nil {
-			rec.State.Halt = halt(record.HaltClosed, fmt.Sprintf("The branch `%s` was deleted. Restore it to go on.", name))
+			rec.State.HaltWith(halt(record.HaltClosed, fmt.Sprintf("The branch `%s` was deleted. Restore it to go on.", name)))
 		}
 	}
 	return rec, s.branch.tip, nil
@@ -256,23 +252,16 @@ func (s *store) refused(rejected *git.RejectedError) error {
 // update applies change to the latest record, or to a blank one, and saves it.
 // When someone else has saved first, it applies change again.
 func (s *store) update(ctx context.Context, change func(*record.Record) error) error {
-	for range maxRaces {
-		rec, tip := &record.Record{State: record.State{Started: time.Now().UTC(), Request: &record.Request{}}}, ""
-		var err error
-		if s.rec != nil || s.branch != nil {
-			if rec, tip, err = s.Load(ctx); err != nil {
-				return err
-			}
-		}
-		if err = change(rec); err == nil {
-			err = s.Save(ctx, rec, tip)
-		}
-		if errors.Is(err, errUnchanged) {
-			return nil
-		}
-		if !errors.Is(err, record.ErrStale) {
-			return err
-		}
+	_, err := record.Update(ctx, orBlank{s}, func(tx *record.Tx) error { return change(tx.Record) })
+	return err
+}
+
+// orBlank is a store that loads a blank record where none has been saved yet.
+type orBlank struct{ *store }
+
+func (s orBlank) Load(ctx context.Context) (*record.Record, string, error) {
+	if s.rec == nil && s.branch == nil {
+		return &record.Record{State: record.State{Started: time.Now().UTC(), Request: &record.Request{}}}, "", nil
 	}
-	return fmt.Errorf("saving %s: %d times in a row: %w", s.ref, maxRaces, record.ErrStale)
+	return s.store.Load(ctx)
 }

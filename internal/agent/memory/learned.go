@@ -99,9 +99,9 @@ func proseLines(text string) iter.Seq[string] {
 	}
 }
 
-// Untaught returns how many stories in a row have changed code and taught nothing, given the count
+// StoriesSinceNotes returns how many stories in a row have changed code and taught nothing, given the count
 // before this story. A story teaches by reporting something or by editing a file of notes.
-func Untaught(count int, cfg config.Memory, changed []string, l Learnings) int {
+func StoriesSinceNotes(count int, cfg config.Memory, changed []string, l Learnings) int {
 	isNotes := func(name string) bool {
 		return name == cfg.PatternsFile || path.Base(name) == agentsFile || path.Base(name) == "CLAUDE.md"
 	}

@@ -104,14 +104,14 @@ func TestLearned(t *testing.T) {
 	}
 }
 
-func TestUntaught(t *testing.T) {
+func TestStoriesSinceNotes(t *testing.T) {
 	on := config.Default().Memory
 	for name, c := range map[string]struct{ got, want int }{
-		"code only":    {Untaught(2, on, []string{"main.go"}, Learnings{}), 3},
-		"no code":      {Untaught(2, on, []string{"README.md"}, Learnings{}), 2},
-		"nested notes": {Untaught(2, on, []string{"main.go", "api/AGENTS.md"}, Learnings{}), 0},
-		"a gotcha":     {Untaught(2, on, []string{"main.go"}, Learnings{Gotchas: []string{"x"}}), 0},
-		"off":          {Untaught(2, config.Memory{}, []string{"main.go"}, Learnings{}), 0},
+		"code only":    {StoriesSinceNotes(2, on, []string{"main.go"}, Learnings{}), 3},
+		"no code":      {StoriesSinceNotes(2, on, []string{"README.md"}, Learnings{}), 2},
+		"nested notes": {StoriesSinceNotes(2, on, []string{"main.go", "api/AGENTS.md"}, Learnings{}), 0},
+		"a gotcha":     {StoriesSinceNotes(2, on, []string{"main.go"}, Learnings{Gotchas: []string{"x"}}), 0},
+		"off":          {StoriesSinceNotes(2, config.Memory{}, []string{"main.go"}, Learnings{}), 0},
 	} {
 		if c.got != c.want {
 			t.Errorf("%s: %d, want %d", name, c.got, c.want)

@@ -38,6 +38,9 @@ func (s Summary) Print(out io.Writer) {
 	for _, story := range rec.PRD.Stories {
 		paragraph(out, s.needs(story))
 	}
+	for _, warning := range rec.State.Warnings {
+		paragraph(out, []string{"warning: " + warning})
+	}
 	paragraph(out, s.unchecked())
 	if halt := rec.State.Halt; halt != nil {
 		paragraph(out, []string{halt.Message, indent(halt.Output), remedy(halt)})

@@ -1,4 +1,4 @@
-package loop
+package record
 
 import (
 	"fmt"
@@ -7,23 +7,22 @@ import (
 	"testing"
 
 	"ralph/internal/prd"
-	"ralph/internal/record"
 )
 
-func runOf(stories ...prd.Story) *record.Record {
-	rec := &record.Record{}
+func runOf(stories ...prd.Story) *Record {
+	rec := &Record{}
 	for i := range stories {
 		if stories[i].Status == "" {
 			stories[i].Status = prd.Todo
 		}
 	}
-	Adopt(rec, prd.PRD{Stories: stories})
+	rec.Adopt(prd.PRD{Stories: stories}, RecordWins)
 	return rec
 }
 
 func TestTheLongestChainStartsFirstInParallel(t *testing.T) {
 	rec := runOf(prd.Story{ID: "alone", Priority: 1}, prd.Story{ID: "head", Priority: 2}, prd.Story{ID: "tail", DependsOn: []string{"head"}})
-	if serial, parallel := next(rec, nil, false), next(rec, nil, true); serial != "alone" || parallel != "head" {
+	if serial, parallel := rec.Next(), rec.NextBeside(nil); serial != "alone" || parallel != "head" {
 		t.Errorf("one lane picks %s and several pick %s", serial, parallel)
 	}
 }
@@ -45,27 +44,10 @@ func TestEveryGraphIsWorkedThroughInDependencyOrder(t *testing.T) {
 			if id == "" || slices.ContainsFunc(rec.PRD.Story(id).DependsOn, func(dep string) bool { return rec.PRD.Story(dep).Status != prd.Done }) {
 				t.Fatalf("picked %q from %+v", id, rec.PRD.Stories)
 			}
-			pass(rec, id)
+			rec.Pass(id)
 		}
-		if err := stuck(rec); err != nil || Next(rec) != "" {
-			t.Fatalf("after the last story: %v, %q", err, Next(rec))
+		if left := rec.Unfinished(); len(left) > 0 || rec.Next() != "" {
+			t.Fatalf("after the last story: %v, %q", left, rec.Next())
 		}
-	}
-}
-
-func TestAdoptMergesByID(t *testing.T) {
-	rec := runOf(prd.Story{ID: "passed"}, prd.Story{ID: "dropped"}, prd.Story{ID: "kept"})
-	pass(rec, "passed")
-	pass(rec, "kept")
-	bug := AddBug(rec, record.FromFeedback, prd.Story{Files: []string{"ralph.json"}})
-	Adopt(rec, prd.PRD{Stories: []prd.Story{
-		{ID: "passed", Status: prd.Todo}, {ID: "new", Status: prd.Todo, Files: []string{"test.sh"}},
-	}})
-	var got []string
-	for _, s := range rec.PRD.Stories {
-		got = append(got, fmt.Sprint(s.ID, " ", s.Status, " ", rec.Story(s.ID).Allowed))
-	}
-	if want := []string{"passed done []", "new todo [test.sh]", "kept done []", bug + " todo []"}; !slices.Equal(got, want) {
-		t.Errorf("the stories are %q, want %q", got, want)
 	}
 }

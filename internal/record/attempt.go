@@ -1,0 +1,115 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"ralph/internal/prd"
+)
+
+// maxIdleRounds is how many rounds in a row may change nothing before a package's loop ends.
+const maxIdleRounds = 2
+
+// Attempt is an attempt at a story that has just ended. Its methods record how.
+type Attempt struct {
+	rec   *Record
+	id    string
+	state *Story
+}
+
+// EndAttempt counts an attempt and its time, and drops the story's pending work. An attempt that ends also shows that
+// the worker and the model's provider are working.
+func (r *Record) EndAttempt(id string, took time.Duration) Attempt {
+	state := r.Edit(id)
+	state.Attempts++
+	state.Seconds += took.Seconds()
+	delete(r.Files, state.Pending)
+	state.Pending = ""
+	r.State.Health.ResetCrashes()
+	r.State.Health.Outages = 0
+	return Attempt{r, id, state}
+}
+
+// Fail counts a failure. The feedback goes to the next session.
+func (a Attempt) Fail(feedback string) {
+	a.state.Failures++
+	a.state.Feedback = feedback
+}
+
+// Block makes the story wait for a person.
+func (a Attempt) Block(b *Block) {
+	if b.Question != "" {
+		a.state.Feedback = "The last session stopped to ask: " + b.Question
+	}
+	block(a.rec, a.id, b)
+}
+
+// Pass records the result and passes the story. It returns the ids of all the stories that pass with it.
+func (a Attempt) Pass(result Result) []string {
+	a.keep(result)
+	a.endBlockedStreak()
+	return a.rec.Pass(a.id)
+}
+
+// Unconfirm records the result, and leaves the pass to a person.
+func (a Attempt) Unconfirm(result Result, why string) {
+	a.keep(result)
+	a.endBlockedStreak()
+	unconfirm(a.rec, a.id, why)
+}
+
+// Reject records a result whose review failed, and returns the id of the BUG story for its defects. When the original
+// story has had maxRounds of those, it is blocked instead, and the id is "".
+func (a Attempt) Reject(result Result, maxRounds int) (bug string) {
+	a.keep(result)
+	original := a.rec.Original(a.id)
+	if rounds := a.rec.Story(original).Rounds; rounds >= maxRounds {
+		block(a.rec, original, &Block{
+			Reason: fmt.Sprintf("The review still fails after %d BUG stories (`review.max_rounds`). The work so far is committed.", rounds),
+			Output: strings.Join(result.Review.Defects(), "\n"),
+		})
+		return ""
+	}
+	a.endBlockedStreak()
+	return fileDefects(a.rec, a.id)
+}
+
+func (a Attempt) keep(result Result) { a.state.Result, a.state.Feedback = &result, "" }
+
+func (a Attempt) endBlockedStreak() { a.rec.State.Health.BlockedInARow = 0 }
+
+// Committed notes the commit that holds the result.
+func (a Attempt) Committed(commit string) {
+	if a.state.Result != nil {
+		result := *a.state.Result
+		result.Commit = commit
+		a.state.Result = &result
+		a.state.Commits++
+	}
+}
+
+// EndRound counts a round of a RALPH.md package, which ends when a round says that it is complete or too many change
+// nothing. A round that changed nothing is taken out of the stories.
+func (a Attempt) EndRound(changed, complete bool) {
+	loop := a.rec.State.Loop
+	if changed {
+		loop.Idle = 0
+	} else {
+		loop.Idle++
+		a.rec.PRD.Stories = slices.DeleteFunc(a.rec.PRD.Stories, func(s prd.Story) bool { return s.ID == a.id })
+		delete(a.rec.State.Stories, a.id)
+	}
+	loop.Ended = complete || loop.Idle >= maxIdleRounds
+}
+
+// KeepPending notes the path, in the record, of finished work that a pause kept from its review.
+func (s *Story) KeepPending(path string) { s.Pending = path }
+
+// AnswerThreads notes that each of the story's review comments has had its last answer.
+func (s *Story) AnswerThreads() {
+	for i := range s.Threads {
+		s.Threads[i].Answered = true
+	}
+}
