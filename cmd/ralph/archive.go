@@ -6,10 +6,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/local"
+	"ralph/internal/ui/terminal"
 )
 
 func newArchiveCommand() *cobra.Command {
-	var flags projectFlags
+	var flags local.Paths
 	cmd := &cobra.Command{
 		Use:   "archive [BRANCH]",
 		Short: "Copy the stories and the progress log to archive/DATE-BRANCH",
@@ -18,31 +19,31 @@ func newArchiveCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			p, err := openRepository(ctx, flags)
+			p, err := local.OpenRepository(ctx, flags)
 			if err != nil {
 				return err
 			}
-			defer p.close()
-			unlock, err := p.repo.Lock()
+			defer p.Close()
+			unlock, err := p.Repo.Lock()
 			if err != nil {
 				return err
 			}
 			defer unlock()
-			say := notifier(cmd.OutOrStdout())
-			if _, err := p.repo.Recover(ctx, say); err != nil {
+			say := terminal.Notifier(cmd.OutOrStdout())
+			if _, err := p.Repo.Recover(ctx, say); err != nil {
 				return err
 			}
-			stories, err := p.usualStories(ctx)
+			stories, err := p.CurrentSource(ctx)
 			if err != nil {
 				return err
 			}
-			dir, err := p.repo.Archive(ctx, stories, local.ProgressPath(p.root, p.cfg, stories), strings.Join(args, ""))
+			dir, err := p.Repo.Archive(ctx, stories, local.ProgressPath(p.Root, p.Config, stories), strings.Join(args, ""))
 			if err == nil {
 				say("Archived in " + dir + ".")
 			}
 			return err
 		},
 	}
-	flags.register(cmd)
+	addPathFlags(cmd, &flags)
 	return cmd
 }

@@ -18,7 +18,7 @@ import (
 	"ralph/internal/loop"
 	"ralph/internal/prd/plan"
 	"ralph/internal/text/escape"
-	"ralph/internal/text/redact"
+	"ralph/internal/ui/terminal"
 )
 
 // authoringCommands are the commands for writing stories and running loop packages.
@@ -26,9 +26,9 @@ func authoringCommands() []*cobra.Command {
 	return []*cobra.Command{newPlanCommand(), newConvertCommand(), newLoopCommand(), newSkillsCommand()}
 }
 
-// desk is the project around the current directory, for sessions that are no part of a run.
-type desk struct {
-	*project
+// standaloneSession starts agent sessions that are no part of a run, in the project around the current directory.
+type standaloneSession struct {
+	dir     *local.Workdir
 	scratch string
 	tree    userdir.Tree
 	host    agent.Host
@@ -36,73 +36,73 @@ type desk struct {
 	progress io.Writer
 }
 
-func openDesk(cmd *cobra.Command, flags projectFlags) (d *desk, err error) {
-	d = &desk{progress: cmd.ErrOrStderr(), host: agent.Host{Environ: agentEnviron(), Redactor: redact.New(localSecrets()...)}}
-	if d.host.Prices, err = agent.ParsePrices(os.Getenv("RALPH_PRICES")); err != nil {
-		return nil, fmt.Errorf("RALPH_PRICES: %w", err)
-	}
-	if d.project, err = openProject(cmd.Context(), flags); err != nil {
+func openStandalone(cmd *cobra.Command, flags local.Paths) (s *standaloneSession, err error) {
+	s = &standaloneSession{progress: cmd.ErrOrStderr()}
+	if s.host, err = local.AgentHost(); err != nil {
 		return nil, err
 	}
-	warnings, err := d.readConfig()
-	if printLabelled(d.progress, "warning", warnings); err == nil {
-		d.scratch, err = os.MkdirTemp("", "ralph-")
+	if s.dir, err = local.OpenWorkdir(cmd.Context(), flags); err != nil {
+		return nil, err
+	}
+	warnings, err := s.dir.ReadConfig()
+	if terminal.PrintLabelled(s.progress, "warning", warnings); err == nil {
+		s.scratch, err = os.MkdirTemp("", "ralph-")
 	}
 	if err != nil {
-		d.project.close()
+		s.dir.Close()
 		return nil, err
 	}
-	d.tree = userdir.New(d.root, d.scratch, commandEnviron())
-	return d, nil
+	s.tree = userdir.New(s.dir.Root, s.scratch, local.CommandEnviron())
+	return s, nil
 }
 
-func (d *desk) close() {
-	d.project.close()
-	_ = checkout.Remove(d.scratch) // the system clears what is left
+func (s *standaloneSession) close() {
+	s.dir.Close()
+	_ = checkout.Remove(s.scratch) // the system clears what is left
 }
 
-// hire returns an agent that is ready to work in dir, and what its sessions share.
-func (d *desk) hire(ctx context.Context, who config.Agent, dir string) (agent.Agent, agent.Session, error) {
-	site, err := local.Sites{Env: commandEnviron(), Redactor: d.host.Redactor}.Plain(dir, filepath.Join(d.scratch, "tmp"))
+// newAgent returns an agent that is ready to work in dir, and what its sessions share.
+func (s *standaloneSession) newAgent(ctx context.Context, who config.Agent, dir string) (agent.Agent, agent.Session, error) {
+	site, err := local.Sites{Env: local.CommandEnviron(), Redactor: s.host.Redactor}.Plain(dir, filepath.Join(s.scratch, "tmp"))
 	if err != nil {
 		return nil, agent.Session{}, err
 	}
-	limits := d.cfg.Limits
+	limits := s.dir.Config.Limits
 	session := agent.Session{
 		Site: site, Timeout: limits.SessionTimeout, IdleTimeout: limits.IdleTimeout, BudgetUSD: limits.Budget(0),
-		Instructions: d.host.Redactor.String(loop.Instructions(os.DirFS(d.root))),
-		Activity:     func(line string) { fmt.Fprintln(d.progress, " ", escape.OneLine(line)) },
+		Instructions: s.host.Redactor.String(loop.Instructions(os.DirFS(s.dir.Root))),
+		Activity:     func(line string) { fmt.Fprintln(s.progress, " ", escape.OneLine(line)) },
 	}
-	hired, err := d.host.New(who)
+	chosen, err := s.host.New(who)
 	if err != nil {
 		return nil, session, err
 	}
-	return hired, session, hired.Check(ctx, site)
+	return chosen, session, chosen.Check(ctx, site)
 }
 
 // planner returns a planner that works in a throwaway copy of the project.
-func (d *desk) planner(ctx context.Context) (*plan.Planner, error) {
-	dir := filepath.Join(d.scratch, "project")
-	if err := d.tree.Copy(ctx, dir); err != nil {
+func (s *standaloneSession) planner(ctx context.Context) (*plan.Planner, error) {
+	dir := filepath.Join(s.scratch, "project")
+	if err := s.tree.Copy(ctx, dir); err != nil {
 		return nil, err
 	}
-	hired, session, err := d.hire(ctx, d.cfg.Agent, dir)
-	return &plan.Planner{Agent: hired, Session: session}, err
+	chosen, session, err := s.newAgent(ctx, s.dir.Config.Agent, dir)
+	return &plan.Planner{Agent: chosen, Session: session}, err
 }
 
 // authoringRoot returns the top of the repository around the current directory, or else that directory.
 func authoringRoot(ctx context.Context) (string, error) {
-	p, err := openProject(ctx, projectFlags{})
+	p, err := local.OpenWorkdir(ctx, local.Paths{})
 	if err != nil {
 		return "", err
 	}
-	defer p.close()
-	return p.root, nil
+	defer p.Close()
+	return p.Root, nil
 }
 
 // authoringPath returns a path as a person would type it in the current directory.
 func authoringPath(path string) string {
-	dir, err := realPath(".")
+	dir, err := local.RealPath(".")
 	if relative, relErr := filepath.Rel(dir, path); err == nil && relErr == nil {
 		return relative
 	}

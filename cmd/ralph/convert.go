@@ -14,6 +14,7 @@ import (
 
 	"ralph/internal/prd"
 	"ralph/internal/text/escape"
+	"ralph/internal/ui/terminal"
 )
 
 func newConvertCommand() *cobra.Command {
@@ -84,7 +85,7 @@ func convertFile(name string, progress io.Writer) (prd.PRD, error) {
 		return prd.PRD{}, fmt.Errorf("reading the PRD: %w", err)
 	}
 	stories, warnings, err := prd.Convert(name, data)
-	printLabelled(progress, "warning", warnings)
+	terminal.PrintLabelled(progress, "warning", warnings)
 	if err != nil {
 		return prd.PRD{}, unfinished(fmt.Errorf("%s: %w", name, err))
 	}

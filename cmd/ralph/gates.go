@@ -2,28 +2,19 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
-	"ralph/internal/check/gate"
-	ecosystem "ralph/internal/check/project"
-	checkrunner "ralph/internal/check/runner"
-	"ralph/internal/git"
-	"ralph/internal/git/checkout"
 	"ralph/internal/local"
-	"ralph/internal/proc"
-	"ralph/internal/proc/mise"
 	"ralph/internal/record"
 	"ralph/internal/text/escape"
-	"ralph/internal/text/redact"
+	"ralph/internal/ui/terminal"
 )
 
 // gatesReport is what `ralph gates --json` prints. No list in it is ever null.
@@ -73,7 +64,7 @@ const (
 )
 
 func newGatesCommand() *cobra.Command {
-	var flags projectFlags
+	var flags local.Paths
 	var run, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "gates",
@@ -81,24 +72,25 @@ func newGatesCommand() *cobra.Command {
 		Long:  "It needs no model, and installs no tools. With --run it exits with 1 if a blocking gate fails.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := openProject(cmd.Context(), flags)
+			p, err := local.OpenWorkdir(cmd.Context(), flags)
 			if err != nil {
 				return err
 			}
-			defer p.close()
-			warnings, err := p.readConfig()
+			defer p.Close()
+			warnings, err := p.ReadConfig()
 			if err != nil {
 				return err
 			}
-			var report gatesReport
+			var result local.GateFindings
 			if run {
-				report, err = p.tryGates(cmd.Context(), notifier(cmd.ErrOrStderr()))
+				result, err = p.TryGates(cmd.Context(), terminal.Notifier(cmd.ErrOrStderr()))
 			} else {
-				report, err = p.listGates(cmd.Context())
+				result, err = p.ListGates(cmd.Context())
 			}
 			if err != nil {
 				return err
 			}
+			report := newGatesReport(result)
 			if report.Warnings = append(report.Warnings, warnings...); asJSON {
 				err = printJSON(cmd.OutOrStdout(), report)
 			} else {
@@ -107,59 +99,19 @@ func newGatesCommand() *cobra.Command {
 			return errors.Join(err, report.verdict())
 		},
 	}
-	cmd.Flags().StringVar(&flags.config, "config", "", "the `PATH` of the configuration (default: ralph.json at the root)")
+	cmd.Flags().StringVar(&flags.Config, "config", "", "the `PATH` of the configuration (default: ralph.json at the root)")
 	cmd.Flags().BoolVar(&run, "run", false, "try them on a clean checkout of HEAD")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-// plan returns what the configuration names, and what is found in the files as they are on disk.
-func (p *project) plan(ctx context.Context) (ecosystem.Plan, error) {
-	if p.repo == nil {
-		return ecosystem.Resolve(p.cfg, os.DirFS(p.root)), nil
-	}
-	files, err := p.repo.Files(ctx)
-	if err != nil {
-		return ecosystem.Plan{}, err
-	}
-	return ecosystem.Resolve(p.cfg, files), nil
-}
-
-func (p *project) listGates(ctx context.Context) (gatesReport, error) {
-	plan, err := p.plan(ctx)
-	if err != nil {
-		return gatesReport{}, err
-	}
-	_, missing, err := mise.OnPath{}.Provide(ctx, proc.Site{Dir: p.root, Env: commandEnviron()}, plan.Versions())
-	return newGatesReport(plan, checkrunner.Findings{MissingTools: checkrunner.WorthSaying(plan, missing)}), err
-}
-
-func (p *project) tryGates(ctx context.Context, say func(string)) (report gatesReport, err error) {
-	if p.repo == nil {
-		return report, local.ErrNoRepository
-	}
-	sites := local.Sites{Env: commandEnviron(), Redactor: redact.New(localSecrets()...)}
-	err = p.repo.WithCleanCheckout(ctx, sites, func(co *checkout.Checkout, repo *git.Repo, commit string) error {
-		clean := checkrunner.New(co, checkrunner.Options{Config: p.cfg, Repo: repo, Tools: mise.OnPath{}, OnSetup: func() { say("installing dependencies") }})
-		defer clean.Close()
-		tree, err := repo.TreeOf(commit)
-		if err != nil {
-			return err
-		}
-		plan := ecosystem.Resolve(p.cfg, repo.Tree(tree))
-		found, err := clean.TryPlan(ctx, plan, tree, checkrunner.Trial{Each: func(g record.Gate) { say("gate " + g.Name + " " + g.Outcome()) }})
-		report = newGatesReport(plan, found)
-		if failed, ok := errors.AsType[*gate.CommandError](err); ok {
-			report.Error, err = "$ "+failed.Cmd+"\n"+failed.Output, nil
-		}
-		return err
-	})
-	return report, err
-}
-
-func newGatesReport(plan ecosystem.Plan, found checkrunner.Findings) gatesReport {
+func newGatesReport(result local.GateFindings) gatesReport {
+	plan, found := result.Plan, result.Found
 	report := gatesReport{Tools: []toolRow{}, Setup: []setupRow{}, Gates: []gateRow{}}
 	report.Warnings = append(append([]string{}, plan.Warnings...), found.MissingTools...)
+	if failed := result.Failed; failed != nil {
+		report.Error = "$ " + failed.Cmd + "\n" + failed.Output
+	}
 	for _, tool := range plan.Tools {
 		report.Tools = append(report.Tools, toolRow{tool.Name, tool.Version, tool.Source})
 	}

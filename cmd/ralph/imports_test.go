@@ -13,7 +13,7 @@ import (
 )
 
 // layers may import only those after them. Every other package is a leaf, which may import only leaves.
-var layers = []string{"cmd/ralph", "webhook", "jobs", "internal/run", "app", "internal/loop", "review"}
+var layers = []string{"cmd/ralph", "webhook", "jobs", "internal/run", "internal/local", "app", "internal/loop", "review"}
 
 // confined names the only packages that may import something. Agents and gates start in internal/proc; the others
 // run git, bd or a browser, or serve tests.

@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	ecosystem "ralph/internal/check/project"
+	"ralph/internal/check/project"
 	"ralph/internal/config"
 	"ralph/internal/local"
+	"ralph/internal/ui/terminal"
 )
 
 // issueForm applies no label, since anyone may open an issue and only a writer may start a run.
@@ -42,19 +43,19 @@ func newInitCommand() *cobra.Command {
 		Long:  "Files that exist already are left as they are.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := openProject(cmd.Context(), projectFlags{})
+			p, err := local.OpenWorkdir(cmd.Context(), local.Paths{})
 			if err != nil {
 				return err
 			}
-			defer p.close()
-			plan, err := p.plan(cmd.Context())
+			defer p.Close()
+			plan, err := p.GatePlan(cmd.Context())
 			if err != nil {
 				return err
 			}
-			say := notifier(cmd.OutOrStdout())
+			say := terminal.Notifier(cmd.OutOrStdout())
 			return errors.Join(
-				p.create(config.FileName, starter(plan, say), say),
-				p.create(local.IssueForm, []byte(issueForm), say))
+				createFile(p.Root, config.FileName, starter(plan, say), say),
+				createFile(p.Root, local.IssueForm, []byte(issueForm), say))
 		},
 	}
 }
@@ -62,7 +63,7 @@ func newInitCommand() *cobra.Command {
 const noGatesFound = "Found no gates. Name the commands that build and test the project under `quality_gates` in ralph.json."
 
 // starter returns a ralph.json with the gates that can run outside CI, their setup, and the tools that have a version.
-func starter(plan ecosystem.Plan, say func(string)) []byte {
+func starter(plan project.Plan, say func(string)) []byte {
 	var gates []config.Gate
 	for _, g := range plan.Gates {
 		if g.Unusable != "" {
@@ -78,9 +79,9 @@ func starter(plan ecosystem.Plan, say func(string)) []byte {
 	return config.Starter(gates, plan.SetupScripts(), slices.DeleteFunc(plan.Versions(), func(t config.Tool) bool { return t.Version == "" }))
 }
 
-// create writes a file, unless there is one.
-func (p *project) create(name string, data []byte, say func(string)) error {
-	file := filepath.Join(p.root, name)
+// createFile writes a file, unless there is one.
+func createFile(root, name string, data []byte, say func(string)) error {
+	file := filepath.Join(root, name)
 	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 		return fmt.Errorf("writing %s: %w", name, err)
 	}

@@ -14,10 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/config"
+	"ralph/internal/local"
 	"ralph/internal/prd/ralphmd"
 	"ralph/internal/prd/ralphmd/repeat"
 	"ralph/internal/text/escape"
 	"ralph/internal/ui/report"
+	"ralph/internal/ui/terminal"
 	"ralph/loops"
 )
 
@@ -92,18 +94,18 @@ func parseLoopRequest(words []string) (r loopRequest, err error) {
 }
 
 func loopPackage(cmd *cobra.Command, request loopRequest) error {
-	d, err := openDesk(cmd, projectFlags{})
+	s, err := openStandalone(cmd, local.Paths{})
 	if err != nil {
 		return err
 	}
-	defer d.close()
+	defer s.close()
 	out := cmd.OutOrStdout()
 	l := repeat.Loop{
-		Args: request.args, Tree: d.tree, MaxRounds: cmp.Or(request.maxRounds, d.cfg.Limits.MaxIterations),
+		Args: request.args, Tree: s.tree, MaxRounds: cmp.Or(request.maxRounds, s.dir.Config.Limits.MaxIterations),
 		Ended: func(round repeat.Round) { loopShowRound(out, round) },
 	}
 	l.Started = func(round int) { fmt.Fprintf(out, "Round %d of at most %d\n", round, l.MaxRounds) }
-	if l.Dir, err = loopLocate(request.dir, d.scratch); err != nil {
+	if l.Dir, err = loopLocate(request.dir, s.scratch); err != nil {
 		return err
 	}
 	if l.Package, err = ralphmd.Load(os.DirFS(l.Dir)); err == nil {
@@ -112,8 +114,8 @@ func loopPackage(cmd *cobra.Command, request loopRequest) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", request.dir, err)
 	}
-	printLabelled(d.progress, "warning", l.Package.Warnings)
-	who := d.cfg.Agent
+	terminal.PrintLabelled(s.progress, "warning", l.Package.Warnings)
+	who := s.dir.Config.Agent
 	if l.Package.Agent != "" {
 		who = config.Agent{}
 		if who.Command, err = l.Package.AgentCommand(l.Dir); err != nil {
@@ -124,7 +126,7 @@ func loopPackage(cmd *cobra.Command, request loopRequest) error {
 	if err != nil {
 		return err
 	}
-	if l.Agent, l.Session, err = d.hire(cmd.Context(), who, here); err != nil {
+	if l.Agent, l.Session, err = s.newAgent(cmd.Context(), who, here); err != nil {
 		return err
 	}
 	l.Session.ReadDirs = []string{l.Dir}

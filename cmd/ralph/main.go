@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/internal/local"
 	"ralph/internal/text/escape"
 )
 
@@ -77,4 +78,26 @@ func execute(args []string) int {
 	default:
 		return exitCannotStart
 	}
+}
+
+// localCommands are the commands that need neither GitHub nor Redis.
+func localCommands() []*cobra.Command {
+	return []*cobra.Command{
+		newRunCommand(), newValidateCommand(), newStatusCommand(), newAcceptCommand(), newReportCommand(),
+		newArchiveCommand(), newInitCommand(), newGatesCommand(), newSchemaCommand(),
+	}
+}
+
+// addPathFlags gives a command --prd and --config.
+func addPathFlags(cmd *cobra.Command, paths *local.Paths) {
+	cmd.Flags().StringVar(&paths.PRD, "prd", "", "the `PATH` of the stories, a file or a directory (default: found)")
+	cmd.Flags().StringVar(&paths.Config, "config", "", "the `PATH` of the configuration (default: ralph.json at the root)")
+}
+
+// withExitStatus makes a command exit with 1 when local reports unfinished work.
+func withExitStatus(err error) error {
+	if partial, ok := errors.AsType[local.UnfinishedError](err); ok {
+		return unfinished(partial.Cause)
+	}
+	return err
 }

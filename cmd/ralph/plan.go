@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/config"
+	"ralph/internal/local"
 	"ralph/internal/prd"
 	"ralph/internal/prd/plan"
 	"ralph/internal/text/escape"
@@ -43,15 +44,15 @@ func newPlanCommand() *cobra.Command {
 			if name != "" && prd.Slug(name) == "" {
 				return fmt.Errorf("--name is %q; use Latin letters, digits and hyphens", name)
 			}
-			d, err := openDesk(cmd, projectFlags{})
+			s, err := openStandalone(cmd, local.Paths{})
 			if err != nil {
 				return err
 			}
-			defer d.close()
+			defer s.close()
 			if command != "" {
-				d.cfg.Agent = config.Agent{Command: command}
+				s.dir.Config.Agent = config.Agent{Command: command}
 			}
-			return planIdea(cmd, d, idea, name)
+			return planIdea(cmd, s, idea, name)
 		},
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the NAME in tasks/prd-NAME.md (default: the agent's name for the branch)")
@@ -59,17 +60,17 @@ func newPlanCommand() *cobra.Command {
 	return cmd
 }
 
-func planIdea(cmd *cobra.Command, d *desk, idea, name string) error {
+func planIdea(cmd *cobra.Command, s *standaloneSession, idea, name string) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	dir := filepath.Join(d.root, "tasks")
+	dir := filepath.Join(s.dir.Root, "tasks")
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is a file, and the PRD needs a directory of that name; move it", authoringPath(dir))
 	}
-	planner, err := d.planner(ctx)
+	planner, err := s.planner(ctx)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(d.progress, "Planning with %s.\n", escape.OneLine(planner.Agent.Name()))
+	fmt.Fprintf(s.progress, "Planning with %s.\n", escape.OneLine(planner.Agent.Name()))
 	stories, err := planInterview(ctx, planner, idea, bufio.NewScanner(cmd.InOrStdin()), out)
 	if err != nil {
 		return unfinished(err)

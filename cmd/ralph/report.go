@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/internal/local"
 	"ralph/internal/text/escape"
 	"ralph/internal/ui/report"
 )
@@ -18,21 +19,21 @@ func newReportCommand() *cobra.Command {
 		Long:  "It prints markdown for the run on BRANCH, or on the present branch, or else for this checkout's last run.",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, branches []string) error {
-			p, err := openRepository(cmd.Context(), projectFlags{})
+			p, err := local.OpenRepository(cmd.Context(), local.Paths{})
 			if err != nil {
 				return err
 			}
-			defer p.close()
+			defer p.Close()
 			if len(branches) == 0 {
-				current, err := p.repo.Branch(cmd.Context())
-				last, _, lastErr := p.repo.Last()
+				current, err := p.Repo.Branch(cmd.Context())
+				last, _, lastErr := p.Repo.Last()
 				if err := errors.Join(err, lastErr); err != nil {
 					return err
 				}
 				branches = []string{current, last}
 			}
 			for _, branch := range branches {
-				rec, err := p.repo.Record(branch)
+				rec, err := p.Repo.Record(branch)
 				if err != nil {
 					return err
 				}

@@ -14,6 +14,7 @@ import (
 	"ralph/internal/agent"
 	"ralph/internal/config"
 	"ralph/internal/git"
+	"ralph/internal/local"
 	"ralph/internal/prd"
 )
 
@@ -21,7 +22,7 @@ const maxLanes = 64
 
 // runFlags are the command line of `ralph run`.
 type runFlags struct {
-	projectFlags
+	paths                local.Paths
 	iterations, parallel int
 	agent, hint          string
 	allow                []string
@@ -45,19 +46,22 @@ func newRunCommand() *cobra.Command {
 			if _, err := git.Check(cmd.Context()); err != nil {
 				return err
 			}
-			p, err := openRepository(cmd.Context(), f.projectFlags)
+			p, err := local.OpenRepository(cmd.Context(), f.paths)
 			if err != nil {
 				return err
 			}
-			defer p.close()
-			r := &runner{project: p, flags: f, out: cmd.OutOrStdout(), diagnostics: cmd.ErrOrStderr()}
+			defer p.Close()
+			r := local.NewRunner(p, local.RunnerOptions{
+				Override: f.override, Hint: f.hint, Allow: f.allow, AllowRed: f.allowRed, Watch: f.watch, Sandbox: f.sandbox,
+				Verbose: f.verbose, Pull: f.pull, Out: cmd.OutOrStdout(), Diagnostics: cmd.ErrOrStderr(),
+			})
 			if f.dryRun {
-				return r.dryRun(cmd.Context())
+				return r.DryRun(cmd.Context())
 			}
-			return r.run(cmd.Context())
+			return withExitStatus(r.Run(cmd.Context()))
 		},
 	}
-	f.register(cmd)
+	addPathFlags(cmd, &f.paths)
 	flags := cmd.Flags()
 	flags.IntVar(&f.iterations, "max-iterations", 0, "start at most `N` implementing sessions")
 	flags.IntVar(&f.parallel, "parallel", 0, "work on up to `N` stories at once, if they declare dependsOn")

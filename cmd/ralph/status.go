@@ -37,7 +37,7 @@ type storyStatus struct {
 }
 
 func newStatusCommand() *cobra.Command {
-	var flags projectFlags
+	var flags local.Paths
 	var verbose, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status",
@@ -45,16 +45,16 @@ func newStatusCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, out := cmd.Context(), cmd.OutOrStdout()
-			p, err := openProject(ctx, flags)
+			p, err := local.OpenWorkdir(ctx, flags)
 			if err != nil {
 				return err
 			}
-			defer p.close()
-			stories, err := p.usualStories(ctx)
+			defer p.Close()
+			stories, err := p.CurrentSource(ctx)
 			if err != nil {
 				return err
 			}
-			rec, err := p.standing(ctx, stories)
+			rec, err := p.CurrentRecord(ctx, stories)
 			if err != nil {
 				return err
 			}
@@ -77,7 +77,7 @@ func newStatusCommand() *cobra.Command {
 			return nil
 		},
 	}
-	flags.register(cmd)
+	addPathFlags(cmd, &flags)
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "add each story's criteria, attempts, cost and commit")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd

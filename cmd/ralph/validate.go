@@ -17,10 +17,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/config"
+	"ralph/internal/local"
 	"ralph/internal/prd"
 	"ralph/internal/prd/ralphmd"
 	"ralph/internal/prd/source"
 	"ralph/internal/text/escape"
+	"ralph/internal/ui/terminal"
 )
 
 // validation is what `ralph validate --json` prints. No list in it is ever null.
@@ -46,7 +48,7 @@ func describeStory(s prd.Story) validatedStory {
 }
 
 func newValidateCommand() *cobra.Command {
-	var flags projectFlags
+	var flags local.Paths
 	var asJSON, deep bool
 	cmd := &cobra.Command{
 		Use:   "validate [PATH]",
@@ -55,7 +57,7 @@ func newValidateCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) > 0 {
-				flags.prd = args[0]
+				flags.PRD = args[0]
 			}
 			v := &validation{Stories: []validatedStory{}, Errors: []string{}, Warnings: []string{}}
 			v.check(cmd.Context(), flags)
@@ -75,35 +77,35 @@ func newValidateCommand() *cobra.Command {
 			return err
 		},
 	}
-	flags.register(cmd)
+	addPathFlags(cmd, &flags)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the stories, errors and warnings as JSON")
 	cmd.Flags().BoolVar(&deep, "deep", false, "also ask an agent what each open story leaves unclear")
 	return cmd
 }
 
-func (v *validation) check(ctx context.Context, flags projectFlags) {
-	p, err := openProject(ctx, flags)
+func (v *validation) check(ctx context.Context, flags local.Paths) {
+	p, err := local.OpenWorkdir(ctx, flags)
 	if err != nil {
 		// Checking files needs no git.
-		p = &project{projectFlags: flags, root: ".", cfg: config.Default()}
+		p = &local.Workdir{Paths: flags, Root: ".", Config: config.Default()}
 	}
-	defer p.close()
-	onlyConfig := filepath.Base(p.prd) == config.FileName
+	defer p.Close()
+	onlyConfig := filepath.Base(p.Paths.PRD) == config.FileName
 	if onlyConfig {
-		p.config = p.prd
+		p.Paths.Config = p.Paths.PRD
 	}
-	if name := cmp.Or(p.config, filepath.Join(p.root, config.FileName)); p.config != "" || p.prd == "" && exists(name) {
-		warnings, err := p.readConfig()
+	if name := cmp.Or(p.Paths.Config, filepath.Join(p.Root, config.FileName)); p.Paths.Config != "" || p.Paths.PRD == "" && exists(name) {
+		warnings, err := p.ReadConfig()
 		v.note("", warnings, err)
-		v.checked = append(v.checked, cmp.Or(p.config, config.FileName))
+		v.checked = append(v.checked, cmp.Or(p.Paths.Config, config.FileName))
 	}
 	switch {
 	case onlyConfig:
-	case p.prd != "":
+	case p.Paths.PRD != "":
 		v.checkPath(p)
 	default:
-		stories, err := p.findSource(ctx)
-		v.checkStories(os.DirFS(p.root), stories, err)
+		stories, err := p.FindSource(ctx)
+		v.checkStories(os.DirFS(p.Root), stories, err)
 	}
 }
 
@@ -112,26 +114,26 @@ func exists(name string) bool {
 	return err == nil
 }
 
-func (v *validation) checkPath(p *project) {
-	full, err := realPath(p.prd)
+func (v *validation) checkPath(p *local.Workdir) {
+	full, err := local.RealPath(p.Paths.PRD)
 	if err != nil || !exists(full) {
-		v.note("", nil, cmp.Or(err, fmt.Errorf("%s does not exist; check the path and its letter case", p.prd)))
+		v.note("", nil, cmp.Or(err, fmt.Errorf("%s does not exist; check the path and its letter case", p.Paths.PRD)))
 		return
 	}
 	if strings.EqualFold(filepath.Base(full), ralphmd.FileName) {
-		v.checkPackages(filepath.Dir(p.prd), []string{"."})
+		v.checkPackages(filepath.Dir(p.Paths.PRD), []string{"."})
 		return
 	}
 	entries, _ := os.ReadDir(full) // a file has none
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), ralphmd.FileName) }) {
 		packages, err := ralphmd.Find(os.DirFS(full))
 		v.note("", nil, err)
-		v.checkPackages(p.prd, slices.Compact(append([]string{"."}, packages...)))
+		v.checkPackages(p.Paths.PRD, slices.Compact(append([]string{"."}, packages...)))
 		return
 	}
-	root := p.root
-	name, inside := p.relative(p.prd)
-	if !inside || name == "." && p.repo == nil {
+	root := p.Root
+	name, inside := p.Relative(p.Paths.PRD)
+	if !inside || name == "." && p.Repo == nil {
 		// The directory's name is kept, since it tells a ticket from a PRD.
 		root = filepath.Dir(filepath.Dir(full))
 		name = strings.TrimPrefix(filepath.ToSlash(strings.TrimPrefix(full, root)), "/")
@@ -140,7 +142,7 @@ func (v *validation) checkPath(p *project) {
 	// Any directory of markdown can be read as tickets, so one that is not named for them may rather hold packages.
 	if entries != nil && (err != nil || stories.Path() == name) && !slices.Contains(queueNames, strings.ToLower(path.Base(name))) {
 		if packages, _ := ralphmd.Find(os.DirFS(full)); len(packages) > 0 { // if the search fails, so does reading the stories
-			v.checkPackages(p.prd, packages)
+			v.checkPackages(p.Paths.PRD, packages)
 			return
 		}
 	}
@@ -206,8 +208,8 @@ func (v *validation) note(prefix string, warnings []string, err error) {
 }
 
 func (v *validation) print(out io.Writer) {
-	printLabelled(out, "warning", v.Warnings)
-	if printLabelled(out, "error", v.Errors); len(v.Errors) > 0 {
+	terminal.PrintLabelled(out, "warning", v.Warnings)
+	if terminal.PrintLabelled(out, "error", v.Errors); len(v.Errors) > 0 {
 		return
 	}
 	for _, what := range v.checked {

@@ -69,7 +69,7 @@ func (r *Repo) archive(from fs.FS, stories source.Source, progress, branch strin
 		dir = fmt.Sprintf("%s-%d", first, n)
 	}
 	keep := func(name, as string) error {
-		data, err := memory.ReadBytes(from, name, maxPaper)
+		data, err := memory.ReadBytes(from, name, maxStoryFileSize)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
@@ -89,10 +89,10 @@ func (r *Repo) archive(from fs.FS, stories source.Source, progress, branch strin
 
 // archivePrevious archives the PRD that the present one replaced, if that named another branch, and restarts the log.
 func (r *Run) archivePrevious(ctx context.Context) error {
-	if !r.source.Owns(r.journal.Source) {
+	if !r.files.source.Owns(r.journal.Source) {
 		return nil
 	}
-	now, _, err := r.source.Read(os.DirFS(r.repo.Root))
+	now, _, err := r.files.source.Read(os.DirFS(r.repo.Root))
 	if err != nil || now.BranchName == "" {
 		return err
 	}
@@ -101,17 +101,17 @@ func (r *Run) archivePrevious(ctx context.Context) error {
 		return err
 	}
 	for _, version := range versions {
-		from := r.Git.Tree(version)
-		old, _, err := r.source.Read(from)
+		from := r.git.Tree(version)
+		old, _, err := r.files.source.Read(from)
 		if err != nil || old.BranchName == "" || old.BranchName == now.BranchName || named != "" && old.BranchName != named {
 			continue
 		}
-		dir, err := r.repo.archive(from, r.source, r.journal.Progress, old.BranchName)
+		dir, err := r.repo.archive(from, r.files.source, r.journal.Progress, old.BranchName)
 		if err != nil {
 			return err
 		}
 		r.worked = true
-		r.notify(fmt.Sprintf("The PRD's branch was %s, so the old PRD and its progress log are now in %s.", old.BranchName, dir))
+		r.opts.Notify(fmt.Sprintf("The PRD's branch was %s, so the old PRD and its progress log are now in %s.", old.BranchName, dir))
 		return r.restartLog(dir)
 	}
 	return nil
@@ -119,7 +119,7 @@ func (r *Run) archivePrevious(ctx context.Context) error {
 
 // restartLog moves the log on disk, which may be newer than the archived one, into the archive.
 func (r *Run) restartLog(archive string) error {
-	log, err := memory.ReadBytes(os.DirFS(r.repo.Root), r.journal.Progress, maxPaper)
+	log, err := memory.ReadBytes(os.DirFS(r.repo.Root), r.journal.Progress, maxStoryFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -128,7 +128,7 @@ func (r *Run) restartLog(archive string) error {
 	}
 	name := path.Join(archive, path.Base(r.journal.Progress))
 	if archived := string(contents(path.Join(r.repo.Root, name))); strings.Contains(string(log), archived) {
-		return r.write([]git.Edit{{Path: name, Content: log}, {Path: r.journal.Progress}})
+		return r.files.write([]git.Edit{{Path: name, Content: log}, {Path: r.journal.Progress}})
 	}
 	// This log is not the old run's.
 	return nil
@@ -141,14 +141,14 @@ func (r *Run) previousVersions(ctx context.Context) (versions []string, branch s
 		return nil, "", err
 	}
 	if last.Source == r.journal.Source {
-		if papers, err := r.repo.user.Resolve(papersRef(last.Branch)); err != nil || papers != "" {
-			return []string{papers}, "", err
+		if files, err := r.repo.user.Resolve(storyFilesRef(last.Branch)); err != nil || files != "" {
+			return []string{files}, "", err
 		}
 	}
 	branch = strings.TrimSpace(memory.Read(os.DirFS(r.repo.Root), path.Join(path.Dir(r.journal.Source), lastBranchFile)))
 	if branch == "" {
-		return []string{r.tip}, "", nil
+		return []string{r.branch.tip}, "", nil
 	}
-	out, err := r.Git.Run(ctx, gitCall("rev-list", "-n", maxVersions, r.tip, "--", ":(literal)"+r.journal.Source))
+	out, err := r.git.Run(ctx, gitCall("rev-list", "-n", maxVersions, r.branch.tip, "--", ":(literal)"+r.journal.Source))
 	return strings.Fields(out.Line()), branch, err
 }

@@ -55,8 +55,8 @@ func (r *Repo) Target(ctx context.Context, cfg config.Git, p prd.PRD, sourcePath
 	return t, err
 }
 
-// examine reports whether a branch would start afresh, and whether it is spent: its run is over, and HEAD has moved on
-// without it, as after a squash merge.
+// examine reports whether a branch would start afresh, and whether it is spent and needs a new name: its run is over,
+// and HEAD has moved on without it, as after a squash merge.
 func (r *Repo) examine(ctx context.Context, branch string, cfg config.Git, p prd.PRD) (fresh, spent bool, err error) {
 	tip, err := r.user.Resolve(branchRef(branch))
 	switch {
@@ -96,7 +96,7 @@ func (r *Repo) switchTo(ctx context.Context, t Target) error {
 	if _, err := r.git(ctx, args...); err != nil {
 		return fmt.Errorf("switching to %s: %w", t.Branch, err)
 	}
-	// A killed run's record is all that tells which passes are real.
+	// A killed run's record is kept, since only it says which stories really passed.
 	if t.New && !r.wasKilled(t.Branch) {
 		if err := r.updateRefs(ctx, "delete "+RecordRef(t.Branch)); err != nil {
 			return err

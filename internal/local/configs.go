@@ -16,79 +16,88 @@ import (
 	"ralph/internal/git"
 )
 
-// The next run would obey what a session did to a configuration. The guards see to one that git holds, unless the run
-// is killed. Any other, such as an ignored one, is held to a copy that stays out of git, since it may hold secrets.
+// configFiles undoes a session's changes to ralph.json, which the next run would otherwise use. The guards protect a
+// file that git holds, unless the run is killed. Any other, such as an ignored one, is compared with a copy that stays
+// out of git, since it may hold secrets.
+type configFiles struct {
+	workTree
+	branch *runBranch
+	files  *storyFiles
+	// chosen is the run's configuration, from the root.
+	chosen string
+	notify func(string)
+}
 
-// configs returns the run's configuration and the default one, if they are in the work tree.
-func (r *Run) configs() []string {
-	names := slices.Compact([]string{config.FileName, r.journal.Config})
+// names returns the run's configuration and the default one, if they are in the work tree.
+func (c *configFiles) names() []string {
+	names := slices.Compact([]string{config.FileName, c.chosen})
 	return slices.DeleteFunc(names, func(name string) bool { return !filepath.IsLocal(name) })
 }
 
-func (r *Run) configFiles(name string) (file, saved string) {
-	return filepath.Join(r.repo.Root, name), r.repo.State("saved", "configs", url.PathEscape(name))
+func (c *configFiles) paths(name string) (file, saved string) {
+	return filepath.Join(c.repo.Root, name), c.repo.State("saved", "configs", url.PathEscape(name))
 }
 
-// heldConfig returns a configuration as the papers or the branch have it.
-func (r *Run) heldConfig(name string) (content []byte, held bool) {
-	content, err := r.Git.Tree(r.papers).ReadFile(name)
+// inGit returns a configuration as the story files or the branch have it.
+func (c *configFiles) inGit(name string) (content []byte, held bool) {
+	content, err := c.git.Tree(c.files.tree).ReadFile(name)
 	if err != nil {
-		content, err = r.Git.Tree(r.tip).ReadFile(name)
+		content, err = c.git.Tree(c.branch.tip).ReadFile(name)
 	}
 	return content, err == nil
 }
 
-func (r *Run) saveConfigs() (err error) {
-	for _, name := range r.configs() {
-		err = errors.Join(err, r.saveConfig(name))
+func (c *configFiles) saveAll() (err error) {
+	for _, name := range c.names() {
+		err = errors.Join(err, c.save(name))
 	}
 	return err
 }
 
-func (r *Run) saveConfig(name string) error {
-	file, saved := r.configFiles(name)
+func (c *configFiles) save(name string) error {
+	file, saved := c.paths(name)
 	info, err := os.Lstat(file)
-	if _, held := r.heldConfig(name); !held && (errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular()) {
+	if _, held := c.inGit(name); !held && (errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode().IsRegular()) {
 		return replaceFile(saved, contents(file))
 	}
 	return os.RemoveAll(saved)
 }
 
-// restoreConfigs puts back the configurations that git does not hold.
-func (r *Run) restoreConfigs() error {
-	for _, name := range r.configs() {
-		file, saved := r.configFiles(name)
+// restore puts back the configurations that git does not hold.
+func (c *configFiles) restore() error {
+	for _, name := range c.names() {
+		file, saved := c.paths(name)
 		before, err := os.ReadFile(saved)
-		if _, held := r.heldConfig(name); held || err != nil || bytes.Equal(contents(file), before) {
+		if _, held := c.inGit(name); held || err != nil || bytes.Equal(contents(file), before) {
 			continue
 		}
-		if err := r.repo.putBack(file, saved, r.notify); err != nil {
+		if err := c.repo.putBack(file, saved, c.notify); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// recoverConfigs puts back every configuration but those that a person has written since the run died.
-func (r *Run) recoverConfigs(ctx context.Context, died time.Time) (err error) {
-	for _, name := range r.configs() {
-		file, _ := r.configFiles(name)
-		trusted, held := r.heldConfig(name)
+// recover puts back every configuration but those that a person has written since the run died.
+func (c *configFiles) recover(ctx context.Context, died time.Time) (err error) {
+	for _, name := range c.names() {
+		file, _ := c.paths(name)
+		trusted, held := c.inGit(name)
 		switch written := modified(file); {
 		case byPerson(written, died):
-			err = r.saveConfig(name)
+			err = c.save(name)
 		case held && !written.IsZero():
-			err = r.rewriteConfig(ctx, name, trusted)
+			err = c.rewrite(ctx, name, trusted)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return r.restoreConfigs()
+	return c.restore()
 }
 
-func (r *Run) rewriteConfig(ctx context.Context, name string, trusted []byte) error {
-	file, _ := r.configFiles(name)
+func (c *configFiles) rewrite(ctx context.Context, name string, trusted []byte) error {
+	file, _ := c.paths(name)
 	found := contents(file)
 	if target, err := os.Readlink(file); err == nil {
 		found = []byte(target) // as git stores a link
@@ -97,8 +106,8 @@ func (r *Run) rewriteConfig(ctx context.Context, name string, trusted []byte) er
 	if unix(found) == unix(trusted) {
 		return nil
 	}
-	if err := r.keepChanged(ctx, []git.Edit{{Path: name, Content: found}}, []string{name}); err != nil {
+	if err := c.branch.backUpReverted(ctx, []git.Edit{{Path: name, Content: found}}, []string{name}); err != nil {
 		return err
 	}
-	return r.write([]git.Edit{{Path: name, Content: trusted}})
+	return c.files.write([]git.Edit{{Path: name, Content: trusted}})
 }

@@ -88,7 +88,7 @@ func (r *Repo) leaveProvisional(ctx context.Context, branch string, notify func(
 		return fmt.Errorf("HEAD builds on %.12s, a commit of unfinished work that Ralph made only to run the gates; "+
 			"drop it with `git rebase --onto %.12[1]s^ %.12[1]s`", commit)
 	}
-	ref := asideRef(commit)
+	ref := backupRef(commit)
 	if err := r.updateRefs(ctx, "update "+ref+" "+commit); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (r *Repo) leaveProvisional(ctx context.Context, branch string, notify func(
 	return os.RemoveAll(r.provisionalFile())
 }
 
-// origin returns the user's branches, tags and view of the remote `origin`, for a checkout that is apart.
+// origin returns the user's branches, tags and view of the remote `origin`, for an isolated checkout.
 func (r *Repo) origin(ctx context.Context) (origin checkout.Origin, err error) {
 	if origin.Refs, err = r.user.Refs(ctx, "refs/heads", "refs/tags", "refs/remotes/origin"); err != nil {
 		return origin, fmt.Errorf("listing the repository's refs: %w", err)

@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
+	"strings"
 	"time"
+
+	"ralph/internal/git/checkout"
 )
 
 const (
@@ -20,13 +24,13 @@ type journal struct {
 	Branch  string `json:"branch"`
 	Source  string `json:"source"`
 	Config  string `json:"config,omitempty"`
-	// Progress and Extra are the papers besides the source's own.
+	// Progress and Extra are the story files besides the source's own.
 	Progress string   `json:"progress"`
 	Extra    []string `json:"extra,omitempty"`
-	// Aside are the paths that snapshots of the user's checkout leave alone; Ignore holds more patterns for them.
-	Aside  []string `json:"aside"`
-	Ignore string   `json:"ignore,omitempty"`
-	Temp   string   `json:"temp,omitempty"`
+	// Excluded are the paths that snapshots of the user's checkout leave alone; Ignore holds more patterns for them.
+	Excluded []string `json:"aside"`
+	Ignore   string   `json:"ignore,omitempty"`
+	Temp     string   `json:"temp,omitempty"`
 }
 
 func (r *Repo) journalFile() string { return r.State("run.json") }
@@ -58,14 +62,22 @@ func (r *Repo) writeJournal(j journal) error {
 	return replaceFile(r.journalFile(), data)
 }
 
+// endJournal marks a run as over, and removes its temporary directory.
+func (r *Repo) endJournal(j journal) error {
+	if strings.HasPrefix(path.Base(j.Temp), tempPrefix) {
+		_ = checkout.Remove(j.Temp) // the system clears its temporary directory in the end
+	}
+	return r.writeJournal(journal{Branch: j.Branch, Source: j.Source, Progress: j.Progress})
+}
+
 // Last returns the branch and the source of the work tree's latest run; both are empty if it has had none.
 func (r *Repo) Last() (branch, sourcePath string, err error) {
 	j, err := r.readJournal()
 	return j.Branch, j.Source, err
 }
 
-// beat keeps the journal's time current until stop is called.
-func (r *Repo) beat() (stop func()) {
+// startHeartbeat keeps the journal's time current until stop is called.
+func (r *Repo) startHeartbeat() (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		ticker := time.NewTicker(heartbeat)

@@ -104,11 +104,3 @@ func (r *Repo) author(ctx context.Context) (who git.Identity, sign bool) {
 	}
 	return who, signs.Line() == "true"
 }
-
-// worktree runs the private repository's git on the user's files, with Ralph's copy of the index.
-func (r *Run) worktree(ctx context.Context, call git.Call) (git.Output, error) {
-	_ = os.Remove(r.repo.State("index.lock")) // only a git that was killed leaves one
-	call.Dir = r.repo.Root
-	call.Env = append(call.Env, "GIT_WORK_TREE="+r.repo.Root, "GIT_INDEX_FILE="+r.repo.State("index"))
-	return r.Git.Run(ctx, call)
-}

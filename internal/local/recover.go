@@ -16,8 +16,8 @@ import (
 	"ralph/internal/record"
 )
 
-// afterlife is how long after its last heartbeat a killed run's sessions and git commands may still be writing.
-const afterlife = 4 * time.Second
+// crashGrace is how long after its last heartbeat a killed run's sessions and git commands may still be writing.
+const crashGrace = 4 * time.Second
 
 // Recover clears up after a run that was killed, and reports whether there was one. Call it with the lock held, and
 // before reading any file that a session could have changed.
@@ -33,66 +33,83 @@ func (r *Repo) Recover(ctx context.Context, notify func(string)) (crashed bool, 
 	return true, nil
 }
 
-func (r *Repo) recover(ctx context.Context, j journal, notify func(string)) (err error) {
-	died := modified(r.journalFile()).Add(afterlife)
-	time.Sleep(min(time.Until(died), afterlife))
+func (r *Repo) recover(ctx context.Context, j journal, notify func(string)) error {
+	died := modified(r.journalFile()).Add(crashGrace)
+	time.Sleep(min(time.Until(died), crashGrace))
 	r.unlockRefs(j.Branch)
 	if err := r.restoreSettings(ctx, notify); err != nil {
 		return err
 	}
-	run := &Run{repo: r, journal: j, notify: notify, warned: map[string]bool{}, pending: map[string]bool{}, due: true}
-	if run.rec, err = r.Record(j.Branch); err != nil {
+	rec, err := r.Record(j.Branch)
+	if err != nil {
 		return err
 	}
-	if run.rec == nil {
-		return run.release()
+	if rec == nil {
+		return r.endJournal(j)
 	}
-	if run.Git, err = r.openPrivate(ctx); err != nil {
+	private, err := r.openPrivate(ctx)
+	if err != nil {
 		return err
 	}
-	defer run.Git.Close()
-	run.tip = run.rec.State.Branch.Head
-	if run.papers, err = r.user.Resolve(papersRef(j.Branch)); err != nil {
+	defer private.Close()
+	run := newRun(workTree{r, private}, &j, Options{Notify: notify})
+	run.branch.rec, run.branch.tip, run.reconciler.beadsDue = rec, rec.State.Branch.Head, true
+	if run.files.tree, err = r.user.Resolve(storyFilesRef(j.Branch)); err != nil {
 		return err
 	}
-	if err := run.recoverConfigs(ctx, died); err != nil {
+	killed := recovery{run: run, died: died, notify: notify}
+	return killed.end(ctx)
+}
+
+// recovery ends a killed run, which has been rebuilt from its journal and refs.
+type recovery struct {
+	run *Run
+	// died is the last moment at which the run can have written. Anything later is a person's.
+	died   time.Time
+	notify func(string)
+}
+
+// end undoes what the run left half done, but nothing that a person has done since.
+func (r *recovery) end(ctx context.Context) (err error) {
+	run, repo, j := r.run, r.run.repo, *r.run.journal
+	if err := run.configs.recover(ctx, r.died); err != nil {
 		return err
 	}
-	if r.movedSince(j.Branch, died) {
-		if err := r.leaveProvisional(ctx, j.Branch, notify); err != nil {
+	if repo.movedSince(j.Branch, r.died) {
+		if err := repo.leaveProvisional(ctx, j.Branch, r.notify); err != nil {
 			return err
 		}
-		notify("The last run was killed, and someone has used git here since, so the checkout is taken as it is.")
-		if err := r.markKilled(ctx, j.Branch); err != nil {
+		r.notify("The last run was killed, and someone has used git here since, so the checkout is taken as it is.")
+		if err := repo.markKilled(ctx, j.Branch); err != nil {
 			return err
 		}
-		return run.release()
+		return repo.endJournal(j)
 	}
 	if j.Source == beadsDir {
-		run.source, err = source.FindLocal(ctx, r.Root, r.env)
+		run.files.source, err = source.FindLocal(ctx, repo.Root, repo.env)
 	} else {
-		run.source, err = source.Open(run.Git.Tree(run.papers), j.Source)
+		run.files.source, err = source.Open(run.git.Tree(run.files.tree), j.Source)
 	}
 	if err != nil {
 		return err
 	}
-	if err := run.trustSince(ctx, died); err != nil {
+	if err := r.trustLaterEdits(ctx); err != nil {
 		return err
 	}
-	switch edited, err := run.editedSince(ctx, died); {
+	switch edited, err := r.editedLater(ctx); {
 	case err != nil:
 		return err
 	case edited:
-		notify("The last run was killed, and someone has edited files since, so they stay as they are, with the session's unfinished work.")
-		return run.handBack(ctx)
+		r.notify("The last run was killed, and someone has edited files since, so they stay as they are, with the session's unfinished work.")
+		return r.leaveUncommitted(ctx)
 	}
-	notify("The last run was killed; clearing up after it.")
-	return run.windUp(ctx, false)
+	r.notify("The last run was killed; clearing up after it.")
+	return run.finish(ctx, false)
 }
 
 // unlockRefs removes the locks that git leaves when it dies along with Ralph.
 func (r *Repo) unlockRefs(branch string) {
-	for _, ref := range []string{RecordRef(branch), papersRef(branch), killedRef(branch), branchRef(branch)} {
+	for _, ref := range []string{RecordRef(branch), storyFilesRef(branch), killedRef(branch), branchRef(branch)} {
 		_ = os.Remove(filepath.Join(r.common, ref) + ".lock") // update-ref reports one that stays
 	}
 	_ = os.Remove(filepath.Join(r.gitDir, "HEAD.lock"))
@@ -119,46 +136,47 @@ func modified(name string) time.Time {
 	return info.ModTime()
 }
 
-// trustSince trusts the papers that a person wrote after a run died, but for the passes that a session left in them.
-func (r *Run) trustSince(ctx context.Context, died time.Time) error {
-	files, err := r.list()
+// trustLaterEdits accepts the story files that a person wrote after the run died. A session may have marked stories as
+// passed in them first, so the branch is marked as killed, and the next run reopens those stories.
+func (r *recovery) trustLaterEdits(ctx context.Context) error {
+	files, err := r.run.files.list()
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(files, func(_ string, info fs.FileInfo) bool { return !byPerson(info.ModTime(), died) })
-	edits, err := r.read(files)
+	maps.DeleteFunc(files, func(_ string, info fs.FileInfo) bool { return !byPerson(info.ModTime(), r.died) })
+	edits, err := r.run.files.read(files)
 	if err != nil || len(edits) == 0 {
 		return err
 	}
-	if err := r.repo.markKilled(ctx, r.journal.Branch); err != nil {
+	if err := r.run.repo.markKilled(ctx, r.run.branch.name); err != nil {
 		return err
 	}
-	return r.trust(ctx, edits)
+	return r.run.files.trust(edits)
 }
 
-// editedSince reports whether someone has changed a file other than the papers after a run died.
-func (r *Run) editedSince(ctx context.Context, died time.Time) (bool, error) {
-	if err := r.indexAt(ctx, r.tip); err != nil {
+// editedLater reports whether someone has changed a file other than the story files after a run died.
+func (r *recovery) editedLater(ctx context.Context) (bool, error) {
+	if err := r.run.indexAt(ctx, r.run.branch.tip); err != nil {
 		return false, err
 	}
-	found, err := r.status(ctx, r.tip)
+	found, err := r.run.status(ctx, r.run.branch.tip)
 	return slices.ContainsFunc(slices.Concat(found.changed, found.untracked), func(name string) bool {
-		return !r.Owns(name) && byPerson(modified(filepath.Join(r.repo.Root, name)), died)
+		return !r.run.files.owns(name) && byPerson(modified(filepath.Join(r.run.repo.Root, name)), r.died)
 	}), err
 }
 
-// handBack ends a run and leaves its unfinished work where it is, as uncommitted changes.
-func (r *Run) handBack(ctx context.Context) error {
-	if err := r.reconcile(ctx); err != nil {
+// leaveUncommitted ends a run and leaves its unfinished work where it is, as uncommitted changes.
+func (r *recovery) leaveUncommitted(ctx context.Context) error {
+	if err := r.run.reconciler.reconcile(ctx); err != nil {
 		return err
 	}
-	if err := r.publish(ctx, r.rec, r.tip, r.papers); err != nil {
+	if err := r.run.storeRefs(ctx, r.run.branch.rec, r.run.branch.tip, r.run.files.tree); err != nil {
 		return err
 	}
-	if err := r.attach(ctx, r.repo.State("index")); err != nil {
+	if err := r.run.user.attach(ctx, r.run.repo.State("index")); err != nil {
 		return err
 	}
-	return r.release()
+	return r.run.repo.endJournal(*r.run.journal)
 }
 
 // killedRef exists from a killed run until the next one on its branch, if the stories could not simply be put back.
@@ -173,9 +191,9 @@ func (r *Repo) wasKilled(branch string) bool {
 	return id != ""
 }
 
-// Doubt takes back the passes in p that a session may have written: those that the record lacks, while its run is
-// going on or after it was killed. It returns their ids.
-func (r *Repo) Doubt(rec *record.Record, p *prd.PRD) (ids []string) {
+// RevertUnverifiedPasses resets the stories that p shows as passed or skipped and the record does not, and returns their
+// ids. It does so only while the run is going on or after it was killed, when a session may have marked them.
+func (r *Repo) RevertUnverifiedPasses(rec *record.Record, p *prd.PRD) (ids []string) {
 	branch := rec.State.Branch.Name
 	j, _ := r.readJournal() // a run reports one that cannot be read
 	if running := j.Running && j.Branch == branch; !running && !r.wasKilled(branch) {
@@ -184,19 +202,19 @@ func (r *Repo) Doubt(rec *record.Record, p *prd.PRD) (ids []string) {
 	return rec.RevertUnverified(p)
 }
 
-// untick takes doubtful passes out of p and of the source.
-func (r *Run) untick(ctx context.Context, p *prd.PRD) error {
-	ids := r.repo.Doubt(r.rec, p)
+// reopenUnverified applies RevertUnverifiedPasses to p and to the story files.
+func (r *Run) reopenUnverified(p *prd.PRD) error {
+	ids := r.repo.RevertUnverifiedPasses(r.branch.rec, p)
 	if len(ids) == 0 {
 		return nil
 	}
-	r.notify("Reopened " + some(ids) + ": the run was killed before Ralph passed it. If you did the work yourself, mark it again after this run.")
-	edits, err := r.source.Write(r.Git.Tree(r.papers), *p)
+	r.opts.Notify("Reopened " + firstFew(ids) + ": the run was killed before Ralph passed it. If you did the work yourself, mark it again after this run.")
+	edits, err := r.files.source.Write(r.git.Tree(r.files.tree), *p)
 	if err != nil {
 		return err
 	}
-	if err := r.trust(ctx, edits); err != nil {
+	if err := r.files.trust(edits); err != nil {
 		return err
 	}
-	return r.write(edits)
+	return r.files.write(edits)
 }

@@ -115,7 +115,7 @@ func branchRef(branch string) string { return "refs/heads/" + branch }
 // RecordRef returns the ref whose tree is the record of a branch's run.
 func RecordRef(branch string) string { return "refs/ralph-local/record/" + url.PathEscape(branch) }
 
-func papersRef(branch string) string { return "refs/ralph-local/papers/" + url.PathEscape(branch) }
+func storyFilesRef(branch string) string { return "refs/ralph-local/papers/" + url.PathEscape(branch) }
 
 // Record returns the record of a branch's run, or nil if it has had none.
 func (r *Repo) Record(branch string) (*record.Record, error) {

@@ -26,8 +26,8 @@ func (s Sites) Plain(dir, temp string) (proc.Site, error) {
 	return proc.Site{Dir: dir, Temp: temp, Env: append(env, "PWD="+dir), Redactor: s.Redactor}, os.MkdirAll(temp, 0o700)
 }
 
-// apart returns the sites of checkouts outside the work tree.
-func (s Sites) apart(clean bool) func(sandbox.Layout) (proc.Site, error) {
+// isolated returns the sites of checkouts outside the work tree.
+func (s Sites) isolated(clean bool) func(sandbox.Layout) (proc.Site, error) {
 	return func(l sandbox.Layout) (proc.Site, error) {
 		if s.Sandbox != nil {
 			policy, env, err := s.Sandbox.Prepare(l)

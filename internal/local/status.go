@@ -3,8 +3,6 @@ package local
 import (
 	"context"
 	"fmt"
-	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,11 +18,11 @@ const maxPinned = 2000
 type DirtyError struct{ Paths []string }
 
 func (e *DirtyError) Error() string {
-	return "the work tree has uncommitted changes, which Ralph will not touch; commit or stash them: " + some(e.Paths)
+	return "the work tree has uncommitted changes, which Ralph will not touch; commit or stash them: " + firstFew(e.Paths)
 }
 
-// some names the first few of a list.
-func some(names []string) string {
+// firstFew names the first few of a list.
+func firstFew(names []string) string {
 	const most = 10
 	if len(names) <= most {
 		return strings.Join(names, ", ")
@@ -35,15 +33,15 @@ func some(names []string) string {
 // status is how the files and the index differ from a commit. Dependency directories count as ignored.
 type status struct{ changed, untracked, ignored []string }
 
-func (r *Run) status(ctx context.Context, commit string) (s status, err error) {
-	excludes := r.repo.State("dependencies")
+func (w *workTree) status(ctx context.Context, commit string) (s status, err error) {
+	excludes := w.repo.State("dependencies")
 	if err := replaceFile(excludes, []byte(checkout.DependencyDirs)); err != nil {
 		return s, err
 	}
-	if err := replaceFile(filepath.Join(r.Git.Dir(), "HEAD"), []byte(commit+"\n")); err != nil {
+	if err := replaceFile(filepath.Join(w.git.Dir(), "HEAD"), []byte(commit+"\n")); err != nil {
 		return s, err
 	}
-	out, err := r.worktree(ctx, git.Call{
+	out, err := w.runGit(ctx, git.Call{
 		Args: []string{"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty"},
 		Env:  []string{"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.excludesFile", "GIT_CONFIG_VALUE_0=" + excludes},
 	})
@@ -60,7 +58,7 @@ func (r *Run) status(ctx context.Context, commit string) (s status, err error) {
 	if err != nil {
 		return s, err
 	}
-	edited, err := r.repo.editsInSubmodules(ctx, commit)
+	edited, err := w.repo.editsInSubmodules(ctx, commit)
 	s.changed = append(s.changed, edited...)
 	return s, err
 }
@@ -76,40 +74,4 @@ func (s status) pinned() string {
 		patterns.WriteString("/" + patternEscapes.Replace(name) + "\n")
 	}
 	return patterns.String()
-}
-
-// hideDependencies makes the user's git ignore the dependency directories that it would show as untracked.
-func (r *Run) hideDependencies(ctx context.Context) error {
-	out, err := r.worktree(ctx, git.Call{Args: []string{"ls-files", "-z", "--others", "--exclude-standard"}})
-	if err != nil {
-		return err
-	}
-	dirs := map[string]bool{}
-	for _, name := range out.Fields() {
-		for dir := path.Dir(name); dir != "." && !dirs[dir]; dir = path.Dir(dir) {
-			dirs[dir] = true
-		}
-	}
-	var needed []string
-	for _, pattern := range strings.Fields(checkout.DependencyDirs) {
-		for dir := range dirs {
-			name := path.Base(dir)
-			if strings.HasPrefix(pattern, "/") {
-				name = dir
-			}
-			if matched, _ := path.Match(strings.Trim(pattern, "/"), name); matched {
-				needed = append(needed, pattern)
-				break
-			}
-		}
-	}
-	if len(needed) == 0 {
-		return nil
-	}
-	file := filepath.Join(r.repo.common, "info", "exclude")
-	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-		return err
-	}
-	r.notify("Added " + some(needed) + " to .git/info/exclude, since .gitignore does not cover what was installed there.")
-	return os.WriteFile(file, append(contents(file), "\n"+strings.Join(needed, "\n")+"\n"...), 0o644)
 }

@@ -19,17 +19,17 @@ import (
 func (r *Run) Load(ctx context.Context) (*record.Record, string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.reconcile(context.WithoutCancel(ctx)); err != nil {
+	if err := r.reconciler.reconcile(context.WithoutCancel(ctx)); err != nil {
 		return nil, "", err
 	}
-	return r.rec.Clone(), r.tip, nil
+	return r.branch.rec.Clone(), r.branch.tip, nil
 }
 
-// Commit makes a story's commit, which also holds rec's statuses, its progress log and any uncommitted papers.
+// Commit makes a story's commit, which also holds rec's statuses, its progress log and any uncommitted story files.
 func (r *Run) Commit(ctx context.Context, rec *record.Record, c git.Commit) (string, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if before, err := r.Git.TreeOf(c.Parents[0]); err != nil || before == c.Tree {
+	if before, err := r.git.TreeOf(c.Parents[0]); err != nil || before == c.Tree {
 		return c.Parents[0], err
 	}
 	edits, err := r.edits(rec)
@@ -41,40 +41,40 @@ func (r *Run) Commit(ctx context.Context, rec *record.Record, c git.Commit) (str
 
 // commit returns the parent when there is nothing to commit.
 func (r *Run) commit(ctx context.Context, c git.Commit, edits []git.Edit) (_ string, err error) {
-	if c.Tree, err = r.overlay(ctx, c.Tree, edits); err != nil {
+	if c.Tree, err = r.files.overlay(ctx, c.Tree, edits); err != nil {
 		return "", err
 	}
-	if before, err := r.Git.TreeOf(c.Parents[0]); err != nil || before == c.Tree {
+	if before, err := r.git.TreeOf(c.Parents[0]); err != nil || before == c.Tree {
 		return c.Parents[0], err
 	}
 	c.Author, c.Sign = r.author, r.sign
-	return r.Git.Commit(ctx, c)
+	return r.git.Commit(ctx, c)
 }
 
 func (r *Run) chore(ctx context.Context, title string, edits []git.Edit) (string, error) {
-	tree, err := r.Git.TreeOf(r.tip)
+	tree, err := r.git.TreeOf(r.branch.tip)
 	if err != nil {
 		return "", err
 	}
-	return r.commit(ctx, git.Commit{Tree: tree, Parents: []string{r.tip}, Message: report.Chore(r.opts.Config.Git, title, 0)}, edits)
+	return r.commit(ctx, git.Commit{Tree: tree, Parents: []string{r.branch.tip}, Message: report.Chore(r.opts.Config.Git, title, 0)}, edits)
 }
 
-// edits returns what makes the papers show rec.
+// edits returns what makes the story files show rec.
 func (r *Run) edits(rec *record.Record) (edits []git.Edit, err error) {
 	// Writing to Beads takes effect at once, so it waits until the commit is on the branch.
-	if len(restated(r.rec.PRD, rec.PRD)) > 0 && !r.isBeads() {
-		if edits, err = r.source.Write(r.Git.Tree(r.papers), rec.PRD); err != nil {
+	if len(changedStories(r.branch.rec.PRD, rec.PRD)) > 0 && !r.files.isBeads() {
+		if edits, err = r.files.source.Write(r.git.Tree(r.files.tree), rec.PRD); err != nil {
 			return nil, fmt.Errorf("writing the stories' status: %w", err)
 		}
 	}
-	if rec.Progress != r.rec.Progress {
+	if rec.Progress != r.branch.rec.Progress {
 		edits = append(edits, git.Edit{Path: r.journal.Progress, Content: []byte(rec.Progress)})
 	}
 	return edits, nil
 }
 
-// restated returns the stories that after adds, or gives another status.
-func restated(before, after prd.PRD) []prd.Story {
+// changedStories returns the stories that after adds, or gives another status.
+func changedStories(before, after prd.PRD) []prd.Story {
 	known := byID(before)
 	return slices.DeleteFunc(slices.Clone(after.Stories), func(s prd.Story) bool { return known[s.ID] != nil && known[s.ID].Shows(s) })
 }
@@ -88,64 +88,64 @@ func (r *Run) Save(ctx context.Context, rec *record.Record, tip string) error {
 	if err != nil {
 		return err
 	}
-	changed, committed := restated(r.rec.PRD, rec.PRD), tip != r.tip
+	changed, committed := changedStories(r.branch.rec.PRD, rec.PRD), tip != r.branch.tip
 	if len(edits) > 0 && !committed {
 		if tip, err = r.chore(ctx, choreTitle(rec, changed), edits); err != nil {
 			return err
 		}
 		committed = true
 	}
-	if files, err := r.list(); err != nil || len(edits) > 0 && !files.equal(r.seen) {
+	if files, err := r.files.list(); err != nil || len(edits) > 0 && !files.equal(r.files.seen) {
 		return cmp.Or(err, record.ErrStale)
 	}
-	papers, err := r.Git.Edit(r.papers, edits)
+	files, err := r.git.Edit(r.files.tree, edits)
 	if err != nil {
 		return err
 	}
-	from := r.tip
-	if rec.State.Allowance.Iterations > r.rec.State.Allowance.Iterations {
-		r.drafts, r.worked = nil, true
+	from := r.branch.tip
+	if rec.State.Allowance.Iterations > r.branch.rec.State.Allowance.Iterations {
+		r.reconciler.drafts, r.worked = nil, true
 	}
-	if err := r.publish(ctx, rec.Clone(), tip, papers); err != nil {
+	if err := r.storeRefs(ctx, rec.Clone(), tip, files); err != nil {
 		return err
 	}
-	r.due = r.due || len(changed) > 0
+	r.reconciler.beadsDue = r.reconciler.beadsDue || len(changed) > 0
 	if committed {
-		clear(r.pending)
-		r.drafts, r.worked = nil, true
+		clear(r.files.pending)
+		r.reconciler.drafts, r.worked = nil, true
 	}
-	if err := r.write(edits); err != nil || tip == from || r.lent {
+	if err := r.files.write(edits); err != nil || tip == from || r.checkedOut {
 		return err
 	}
-	return r.tidy(ctx, from)
+	return r.user.tidy(ctx, from)
 }
 
-func choreTitle(rec *record.Record, restated []prd.Story) string {
+func choreTitle(rec *record.Record, changed []prd.Story) string {
 	switch {
-	case len(restated) == 0:
+	case len(changed) == 0:
 		return "update the progress log"
-	case len(restated) > 1:
-		return fmt.Sprintf("update the status of %d stories", len(restated))
+	case len(changed) > 1:
+		return fmt.Sprintf("update the status of %d stories", len(changed))
 	}
-	return fmt.Sprintf("mark %s as %s", restated[0].ID, report.Standing(rec, restated[0]))
+	return fmt.Sprintf("mark %s as %s", changed[0].ID, report.Standing(rec, changed[0]))
 }
 
-// publish moves the branch, the record and the papers together.
-func (r *Run) publish(ctx context.Context, rec *record.Record, tip, papers string) error {
+// storeRefs moves the branch, the record and the story files together.
+func (r *Run) storeRefs(ctx context.Context, rec *record.Record, tip, files string) error {
 	rec.State.Branch.Head = tip
-	tree, err := rec.Write(ctx, r.Git)
+	tree, err := rec.Write(ctx, r.git)
 	if err != nil {
 		return err
 	}
-	branch := r.journal.Branch
-	updates := []string{"update " + RecordRef(branch) + " " + tree, "update " + papersRef(branch) + " " + papers}
-	if tip != r.tip {
+	branch := r.branch.name
+	updates := []string{"update " + RecordRef(branch) + " " + tree, "update " + storyFilesRef(branch) + " " + files}
+	if tip != r.branch.tip {
 		updates = append(updates, "update "+branchRef(branch)+" "+tip)
 	}
 	if err := r.repo.updateRefs(ctx, updates...); err != nil {
 		return err
 	}
-	r.rec, r.tip, r.papers = rec, tip, papers
+	r.branch.rec, r.branch.tip, r.files.tree = rec, tip, files
 	return nil
 }
 
@@ -154,23 +154,23 @@ func (r *Run) Claim(ctx context.Context, id string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	ctx = context.WithoutCancel(ctx)
-	claimer, ok := r.source.(source.Claimer)
+	claimer, ok := r.files.source.(source.Claimer)
 	// The BUG tickets beside a lone ticket are in snapshots, where a claim would look like the session's doing.
-	if !ok || r.isLoneTicket() {
+	if !ok || r.files.isLoneTicket() {
 		return nil
 	}
-	if err := r.reconcile(ctx); err != nil {
+	if err := r.reconciler.reconcile(ctx); err != nil {
 		return err
 	}
-	edits, err := claimer.Claim(r.Git.Tree(r.papers), id)
-	if err != nil || r.isBeads() {
+	edits, err := claimer.Claim(r.git.Tree(r.files.tree), id)
+	if err != nil || r.files.isBeads() {
 		return err
 	}
-	if err := r.trust(ctx, edits); err != nil {
+	if err := r.files.trust(edits); err != nil {
 		return err
 	}
-	if err := r.repo.updateRefs(ctx, "update "+papersRef(r.journal.Branch)+" "+r.papers); err != nil {
+	if err := r.repo.updateRefs(ctx, "update "+storyFilesRef(r.branch.name)+" "+r.files.tree); err != nil {
 		return err
 	}
-	return r.write(edits)
+	return r.files.write(edits)
 }

@@ -13,7 +13,7 @@ import (
 	"ralph/internal/git/checkout"
 )
 
-// No commit can hold a change to a submodule's files, so no gate may pass thanks to one.
+// A story's commit cannot hold edits inside a submodule, so they are undone before the gates run.
 
 // submodule is one that the user has checked out. Its path is from the root.
 type submodule struct{ path, commit string }
@@ -43,7 +43,7 @@ func (r *Repo) submodules(ctx context.Context, dir, commit string) (found []subm
 	return found, nil
 }
 
-// listEdits asks for the tracked files that differ. Git holds some that were committed with CRLF to differ for ever.
+// listEdits asks for the tracked files that differ. It ignores line endings, or some files committed with CRLF would always differ.
 var listEdits = []string{"diff", "-z", "--numstat", "--no-renames", "--ignore-cr-at-eol", "--ignore-submodules"}
 
 // edits returns the files with uncommitted changes in one of the user's submodules, from the root.
@@ -72,11 +72,11 @@ func (r *Repo) editsInSubmodules(ctx context.Context, commit string) (names []st
 }
 
 // revertSubmodules returns the Mender for the user's own checkout of a commit.
-func (r *Run) revertSubmodules(commit string) checkout.Mender {
+func (u *userCheckout) revertSubmodules(commit string) checkout.Mender {
 	return func(ctx context.Context, _ string) (mended []string, err error) {
-		all, err := r.repo.submodules(ctx, ".", commit)
+		all, err := u.repo.submodules(ctx, ".", commit)
 		for _, s := range all {
-			changed, err := r.revertSubmodule(ctx, s)
+			changed, err := u.revertSubmodule(ctx, s)
 			if err != nil {
 				return nil, fmt.Errorf("checking out the submodule %s: %w", s.path, err)
 			}
@@ -88,18 +88,18 @@ func (r *Run) revertSubmodules(commit string) checkout.Mender {
 	}
 }
 
-// revertSubmodule mends one in the user's own checkout.
-func (r *Run) revertSubmodule(ctx context.Context, s submodule) (changed bool, err error) {
-	names, err := r.repo.edits(ctx, s)
+// revertSubmodule undoes the edits to one in the user's own checkout.
+func (u *userCheckout) revertSubmodule(ctx context.Context, s submodule) (changed bool, err error) {
+	names, err := u.repo.edits(ctx, s)
 	if err != nil || len(names) == 0 {
 		return false, err
 	}
-	kept, err := r.repo.moveAway(names)
+	kept, err := u.repo.moveAway(names)
 	if err != nil {
 		return false, err
 	}
 	if kept != "" {
-		r.notify(fmt.Sprintf("Put back %s, since no commit can hold a change inside a submodule. The changed files are in %s.", some(names), kept))
+		u.notify(fmt.Sprintf("Put back %s, since no commit can hold a change inside a submodule. The changed files are in %s.", firstFew(names), kept))
 	}
 	var specs strings.Builder
 	for _, name := range names {
@@ -107,12 +107,12 @@ func (r *Run) revertSubmodule(ctx context.Context, s submodule) (changed bool, e
 	}
 	_, err = git.Run(context.WithoutCancel(ctx), git.Call{
 		Args: []string{"restore", "-q", "--source=HEAD", "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul"},
-		Dir:  filepath.Join(r.repo.Root, s.path), Env: r.repo.env, Stdin: strings.NewReader(specs.String()),
+		Dir:  filepath.Join(u.repo.Root, s.path), Env: u.repo.env, Stdin: strings.NewReader(specs.String()),
 	})
 	return true, err
 }
 
-// userSubmodules are the repositories of the user's submodules, from which checkouts that are apart get theirs.
+// userSubmodules are the repositories of the user's submodules, from which isolated checkouts get theirs.
 type userSubmodules struct {
 	// sources are by path from the root.
 	sources map[string]*checkout.Source

@@ -1,4 +1,4 @@
-package main
+package local
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"ralph/internal/local"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
 )
@@ -27,7 +26,7 @@ type runLog struct {
 	files               [2]*logFile
 }
 
-func openRunLog(repo *local.Repo, name string) (*runLog, error) {
+func openRunLog(repo *Repo, name string) (*runLog, error) {
 	if err := os.MkdirAll(repo.State("logs"), 0o700); err != nil {
 		return nil, fmt.Errorf("opening the log: %w", err)
 	}

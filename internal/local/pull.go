@@ -1,4 +1,4 @@
-package main
+package local
 
 import (
 	"cmp"
@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"ralph/app"
-	"ralph/internal/local"
 	"ralph/internal/record"
 	"ralph/internal/text/escape"
 	"ralph/internal/ui/report"
@@ -18,14 +17,14 @@ import (
 
 // pullTarget is where `ralph run --pr` opens its pull request, and with whose token.
 type pullTarget struct {
-	origin     local.Origin
+	origin     Origin
 	api, token string
-	// trunk is origin's default branch, which is never pushed to.
-	trunk string
+	// defaultBranch is origin's default branch, which is never pushed to.
+	defaultBranch string
 }
 
 // findPullTarget runs before the first session, so that a missing token costs nothing.
-func findPullTarget(ctx context.Context, repo *local.Repo) (t *pullTarget, err error) {
+func findPullTarget(ctx context.Context, repo *Repo) (t *pullTarget, err error) {
 	t = &pullTarget{api: cmp.Or(os.Getenv("RALPH_GITHUB_API_URL"), os.Getenv("GITHUB_API_URL"))}
 	if t.origin, err = repo.Origin(ctx); err != nil {
 		return nil, fmt.Errorf("--pr: %w", err)
@@ -40,7 +39,7 @@ func findPullTarget(ctx context.Context, repo *local.Repo) (t *pullTarget, err e
 	if t.token == "" {
 		return nil, errors.New("--pr needs your GitHub token; set GH_TOKEN or GITHUB_TOKEN, or let git's credential helper hold one (`gh auth setup-git`)")
 	}
-	if t.trunk, err = repo.DefaultBranch(ctx, t.origin, t.token); err != nil {
+	if t.defaultBranch, err = repo.DefaultBranch(ctx, t.origin, t.token); err != nil {
 		return nil, fmt.Errorf("--pr: asking `origin` for its default branch: %w", err)
 	}
 	return t, nil
@@ -48,14 +47,14 @@ func findPullTarget(ctx context.Context, repo *local.Repo) (t *pullTarget, err e
 
 // check refuses a branch that no pull request can come from. The target may be nil.
 func (t *pullTarget) check(branch string) error {
-	if t != nil && branch == t.trunk {
+	if t != nil && branch == t.defaultBranch {
 		return fmt.Errorf("--pr would push straight to %s, the default branch; name another in the PRD's `branchName`", branch)
 	}
 	return nil
 }
 
 // open pushes the run's branch and opens its pull request, as a draft unless the run is finished.
-func (t *pullTarget) open(ctx context.Context, repo *local.Repo, rec *record.Record, out io.Writer) error {
+func (t *pullTarget) open(ctx context.Context, repo *Repo, rec *record.Record, out io.Writer) error {
 	branch, worked := rec.State.Branch, false
 	for _, s := range rec.State.Stories {
 		worked = worked || s.Result != nil && s.Result.Commit != ""

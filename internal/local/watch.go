@@ -1,4 +1,4 @@
-package main
+package local
 
 import (
 	"context"
@@ -8,22 +8,22 @@ import (
 	"slices"
 	"time"
 
-	"ralph/internal/local"
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/ui/terminal"
 )
 
 const watchInterval = time.Second
 
 // watch starts a round whenever there is new work, until it is interrupted or a round ends for want of money or tools.
-func (r *runner) watch(ctx context.Context, rec *record.Record) (*record.Record, error) {
+func (r *Runner) watch(ctx context.Context, rec *record.Record) (*record.Record, error) {
 	for {
 		halt := rec.State.Halt
 		switch {
 		case halt != nil && !halt.Until.IsZero():
-			fmt.Fprintln(r.out, "Waiting for the usage limit to end. Ctrl-C stops.")
+			fmt.Fprintln(r.opts.Out, "Waiting for the usage limit to end. Ctrl-C stops.")
 		case halt == nil || halt.Reason == record.HaltBlocked || halt.Reason == record.HaltUnconfirmed:
-			fmt.Fprintf(r.out, "Waiting for new stories in %s. Ctrl-C stops.\n", r.sourceName())
+			fmt.Fprintf(r.opts.Out, "Waiting for new stories in %s. Ctrl-C stops.\n", r.sourceName())
 		default:
 			return rec, nil
 		}
@@ -34,8 +34,8 @@ func (r *runner) watch(ctx context.Context, rec *record.Record) (*record.Record,
 	}
 }
 
-// nextRound waits for a reason to work. What a person can put right meanwhile is said once, and waited for.
-func (r *runner) nextRound(ctx context.Context, last *record.Record) (*record.Record, error) {
+// nextRound waits until there is work, and does it. A problem that a person can correct is printed once, and waited out.
+func (r *Runner) nextRound(ctx context.Context, last *record.Record) (*record.Record, error) {
 	var said string
 	for wait := watchInterval; ; {
 		select {
@@ -44,40 +44,40 @@ func (r *runner) nextRound(ctx context.Context, last *record.Record) (*record.Re
 		case <-time.After(wait):
 		}
 		began := time.Now()
-		p, _, err := r.stories.Read(os.DirFS(r.root))
+		p, _, err := r.stories.Read(os.DirFS(r.dir.Root))
 		// A slow source, as Beads is, is asked less often.
 		wait = max(watchInterval, 10*time.Since(began))
-		if err == nil && !hasNews(last, p) {
+		if err == nil && !hasNewWork(last, p) {
 			continue
 		}
 		if err == nil {
 			var rec *record.Record
-			var dirty *local.DirtyError
-			if rec, err = r.lockedRound(ctx); !errors.As(err, &dirty) && !errors.Is(err, local.ErrBusy) {
+			var dirty *DirtyError
+			if rec, err = r.lockedRound(ctx); !errors.As(err, &dirty) && !errors.Is(err, ErrBusy) {
 				return rec, err
 			}
 		}
 		if err.Error() != said {
 			said = err.Error()
-			printLabelled(r.diagnostics, "waiting", []string{said})
+			terminal.PrintLabelled(r.opts.Diagnostics, "waiting", []string{said})
 		}
 	}
 }
 
-func (r *runner) lockedRound(ctx context.Context) (*record.Record, error) {
-	unlock, err := r.repo.Lock()
+func (r *Runner) lockedRound(ctx context.Context) (*record.Record, error) {
+	unlock, err := r.dir.Repo.Lock()
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	if _, err := r.repo.Recover(ctx, notifier(r.out)); err != nil {
+	if _, err := r.dir.Repo.Recover(ctx, terminal.Notifier(r.opts.Out)); err != nil {
 		return nil, err
 	}
 	return r.round(ctx)
 }
 
-// hasNews reports whether a usage limit has ended, or a story has been added or given another status while any is open.
-func hasNews(last *record.Record, p prd.PRD) bool {
+// hasNewWork reports whether a usage limit has ended, or a story has been added or given another status while any is open.
+func hasNewWork(last *record.Record, p prd.PRD) bool {
 	if halt := last.State.Halt; halt != nil && !halt.Until.IsZero() {
 		return time.Now().After(halt.Until)
 	}

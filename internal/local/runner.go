@@ -1,4 +1,4 @@
-package main
+package local
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"ralph/internal/agent"
-	"ralph/internal/local"
+	"ralph/internal/config"
 	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/prd/source"
@@ -20,27 +20,52 @@ import (
 	"ralph/internal/record"
 	"ralph/internal/record/event"
 	"ralph/internal/text/escape"
-	"ralph/internal/text/redact"
 	"ralph/internal/ui/terminal"
 )
 
-// runner is one `ralph run`. With --watch it has several rounds, and the checkout is the user's again between them.
-type runner struct {
-	*project
-	flags            runFlags
-	out, diagnostics io.Writer
+// RunnerOptions are the choices of one `ralph run`. Most are the flags of the same names.
+type RunnerOptions struct {
+	// Override changes the configuration once it has been read.
+	Override func(*config.Config)
+	Hint     string
+	Allow    []string
+
+	AllowRed, Watch, Sandbox, Verbose, Pull bool
+
+	Out, Diagnostics io.Writer
+}
+
+// Runner is one `ralph run`. With Watch it has several rounds, and the checkout is the user's again between them.
+type Runner struct {
+	dir  *Workdir
+	opts RunnerOptions
 
 	stories source.Source
 	host    agent.Host
-	sites   local.Sites
+	sites   Sites
 	// pull is nil without --pr.
 	pull *pullTarget
 	// crashed is set when the last run was killed, and retried once this one has renewed the allowance.
 	crashed, retried bool
 }
 
-func (r *runner) run(ctx context.Context) error {
-	unlock, err := r.repo.Lock()
+// NewRunner returns a runner for a directory that is in a repository.
+func NewRunner(dir *Workdir, opts RunnerOptions) *Runner { return &Runner{dir: dir, opts: opts} }
+
+// UnfinishedError means that a command began its work and did not finish it.
+type UnfinishedError struct {
+	// Cause is nil when the output has already said why.
+	Cause error
+}
+
+func (e UnfinishedError) Error() string { return fmt.Sprint(e.Cause) }
+func (e UnfinishedError) Unwrap() error { return e.Cause }
+
+func unfinished(cause error) error { return UnfinishedError{cause} }
+
+// Run works through the stories. It returns an UnfinishedError if any is left.
+func (r *Runner) Run(ctx context.Context) error {
+	unlock, err := r.dir.Repo.Lock()
 	if err != nil {
 		return err
 	}
@@ -49,7 +74,7 @@ func (r *runner) run(ctx context.Context) error {
 		rec, err = r.round(ctx)
 	}
 	unlock()
-	if r.flags.watch && err == nil {
+	if r.opts.Watch && err == nil {
 		rec, err = r.watch(ctx, rec)
 	}
 	switch {
@@ -57,27 +82,27 @@ func (r *runner) run(ctx context.Context) error {
 		return err
 	case rec.State.Halt != nil && rec.State.Halt.Reason == record.HaltPreflight:
 		return errors.New("the run could not start")
-	case rec.State.Halt != nil || !local.Finished(rec.PRD):
+	case rec.State.Halt != nil || !Finished(rec.PRD):
 		return unfinished(nil)
 	}
 	return nil
 }
 
 // prepare reads all that stays the same for the whole command.
-func (r *runner) prepare(ctx context.Context) (err error) {
-	if r.crashed, err = r.repo.Recover(ctx, notifier(r.out)); err != nil {
+func (r *Runner) prepare(ctx context.Context) (err error) {
+	if r.crashed, err = r.dir.Repo.Recover(ctx, terminal.Notifier(r.opts.Out)); err != nil {
 		return err
 	}
 	if _, err := r.read(ctx); err != nil {
 		return err
 	}
-	if r.flags.pull {
-		if r.pull, err = findPullTarget(ctx, r.repo); err != nil {
+	if r.opts.Pull {
+		if r.pull, err = findPullTarget(ctx, r.dir.Repo); err != nil {
 			return err
 		}
 		r.host.Redactor.Add(r.pull.token)
 	}
-	if !r.flags.sandbox {
+	if !r.opts.Sandbox {
 		return nil
 	}
 	if err := sandbox.Available(); err != nil {
@@ -90,48 +115,47 @@ func (r *runner) prepare(ctx context.Context) (err error) {
 }
 
 // read loads the configuration and finds the stories.
-func (r *runner) read(ctx context.Context) (p prd.PRD, err error) {
-	r.host = agent.Host{Environ: agentEnviron(), Redactor: redact.New(localSecrets()...)}
-	r.sites = local.Sites{Env: commandEnviron(), Redactor: r.host.Redactor}
-	if r.host.Prices, err = agent.ParsePrices(os.Getenv("RALPH_PRICES")); err != nil {
-		return p, fmt.Errorf("RALPH_PRICES: %w", err)
-	}
-	warnings, err := r.readConfig()
-	if printLabelled(r.diagnostics, "warning", warnings); err != nil {
+func (r *Runner) read(ctx context.Context) (p prd.PRD, err error) {
+	if r.host, err = AgentHost(); err != nil {
 		return p, err
 	}
-	r.flags.override(&r.cfg)
-	if r.stories, err = r.findSource(ctx); err != nil {
+	r.sites = Sites{Env: CommandEnviron(), Redactor: r.host.Redactor}
+	warnings, err := r.dir.ReadConfig()
+	if terminal.PrintLabelled(r.opts.Diagnostics, "warning", warnings); err != nil {
 		return p, err
 	}
-	p, warnings, err = r.stories.Read(os.DirFS(r.root))
-	printLabelled(r.diagnostics, "warning", warnings)
+	r.opts.Override(&r.dir.Config)
+	if r.stories, err = r.dir.FindSource(ctx); err != nil {
+		return p, err
+	}
+	p, warnings, err = r.stories.Read(os.DirFS(r.dir.Root))
+	terminal.PrintLabelled(r.opts.Diagnostics, "warning", warnings)
 	return p, err
 }
 
 // round works until nothing more can be done, and returns the record. Call it with the lock held.
-func (r *runner) round(ctx context.Context) (*record.Record, error) {
-	rec, err := r.standing(ctx, r.stories)
+func (r *Runner) round(ctx context.Context) (*record.Record, error) {
+	rec, err := r.dir.CurrentRecord(ctx, r.stories)
 	if err != nil {
 		return nil, err
 	}
 	// A run that was stopped after its last story has yet to gate a clean checkout.
 	unchecked := rec.State.Finish == nil && rec.State.Spend.Sessions > 0
-	if local.Finished(rec.PRD) && !unchecked {
-		fmt.Fprintf(r.out, "Nothing is open in %s. For stories elsewhere, pass --prd PATH.\n", r.sourceName())
+	if Finished(rec.PRD) && !unchecked {
+		fmt.Fprintf(r.opts.Out, "Nothing is open in %s. For stories elsewhere, pass --prd PATH.\n", r.sourceName())
 		rec.State.LiftHalt()
 	} else if rec, err = r.drive(ctx, rec.PRD); rec == nil {
 		return nil, err
 	}
 	if len(rec.PRD.Stories) > 0 {
-		fmt.Fprintln(r.out)
-		terminal.Summary{Record: rec, RecordRef: local.RecordRef(rec.State.Branch.Name)}.Print(r.out)
+		fmt.Fprintln(r.opts.Out)
+		terminal.Summary{Record: rec, RecordRef: RecordRef(rec.State.Branch.Name)}.Print(r.opts.Out)
 	}
 	if ctx.Err() != nil {
-		fmt.Fprintln(r.out, "Interrupted. `ralph run` goes on from here.")
+		fmt.Fprintln(r.opts.Out, "Interrupted. `ralph run` goes on from here.")
 	}
 	if err == nil && r.pull != nil {
-		err = r.pull.open(ctx, r.repo, rec, r.out)
+		err = r.pull.open(ctx, r.dir.Repo, rec, r.opts.Out)
 	}
 	if err != nil {
 		return rec, unfinished(errors.New(r.host.Redactor.String(err.Error())))
@@ -140,13 +164,13 @@ func (r *runner) round(ctx context.Context) (*record.Record, error) {
 }
 
 // drive holds the checkout while the loop runs. The record is nil if the run could not start.
-func (r *runner) drive(ctx context.Context, p prd.PRD) (*record.Record, error) {
-	log, err := openRunLog(r.repo, r.cfg.Memory.LogFile)
+func (r *Runner) drive(ctx context.Context, p prd.PRD) (*record.Record, error) {
+	log, err := openRunLog(r.dir.Repo, r.dir.Config.Memory.LogFile)
 	if err != nil {
 		return nil, err
 	}
 	defer log.close()
-	screen := terminal.New(r.out, r.flags.verbose)
+	screen := terminal.New(r.opts.Out, r.opts.Verbose)
 	defer screen.Close()
 	note := func(text string) {
 		text = r.host.Redactor.String(text)
@@ -154,22 +178,22 @@ func (r *runner) drive(ctx context.Context, p prd.PRD) (*record.Record, error) {
 		screen.Note(text)
 	}
 
-	cfg := r.cfg
+	cfg := r.dir.Config
 	cfg.Parallel = r.lanes(p)
-	opts := r.options(r.stories, note)
-	opts.Sites, opts.Apart = r.sites, cfg.Parallel > 1 || r.flags.sandbox
-	if opts.Target, err = r.repo.Target(ctx, cfg.Git, p, r.stories.Path()); err != nil {
+	opts := r.dir.runOptions(r.stories, note)
+	opts.Sites, opts.Isolated = r.sites, cfg.Parallel > 1 || r.opts.Sandbox
+	if opts.Target, err = r.dir.Repo.Target(ctx, cfg.Git, p, r.stories.Path()); err != nil {
 		return nil, err
 	}
 	if err := r.pull.check(opts.Target.Branch); err != nil {
 		return nil, err
 	}
-	run, err := r.repo.Start(ctx, opts)
+	run, err := r.dir.Repo.Start(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
 	note(fmt.Sprintf("Working on %s, on the branch %s.", r.sourceName(), opts.Target.Branch))
-	if cfg.Parallel < r.cfg.Parallel {
+	if cfg.Parallel < r.dir.Config.Parallel {
 		note("No story declares dependsOn, so they run one at a time, in order.")
 	}
 	events := func(e event.Event) {
@@ -183,7 +207,7 @@ func (r *runner) drive(ctx context.Context, p prd.PRD) (*record.Record, error) {
 	}
 	if err = r.renew(ctx, run, events); err == nil {
 		_, err = loop.Run(ctx, loop.Options{
-			Config: cfg, Repo: run.Git, Store: run, Workspace: run, Owned: run.Owns,
+			Config: cfg, Repo: run.git, Store: run, Workspace: run, Owned: run.files.owns,
 			Agents: r.host, Redactor: r.host.Redactor, Events: events, Tools: mise.OnPath{},
 		})
 	}
@@ -196,26 +220,26 @@ func (r *runner) drive(ctx context.Context, p prd.PRD) (*record.Record, error) {
 }
 
 // lanes returns how many stories may run at once.
-func (r *runner) lanes(p prd.PRD) int {
+func (r *Runner) lanes(p prd.PRD) int {
 	if slices.ContainsFunc(p.Stories, func(s prd.Story) bool { return s.DependsOn != nil }) {
-		return r.cfg.Parallel
+		return r.dir.Config.Parallel
 	}
 	return 1
 }
 
-// renew makes the first round a retry. Later ones share its budget, and leave blocked stories blocked.
-func (r *runner) renew(ctx context.Context, run *local.Run, events event.Sink) error {
+// renew gives the first round a fresh budget, as a retry does. Later rounds share it, and leave blocked stories blocked.
+func (r *Runner) renew(ctx context.Context, run *Run, events event.Sink) error {
 	rec, err := record.Update(ctx, run, func(rec *record.Tx) error {
 		state := &rec.State
 		if r.retried {
 			state.Resume()
 		} else {
 			spent := state.Allowance.USD
-			if rec.Retry(r.flags.hint, r.flags.allow); r.crashed {
+			if rec.Retry(r.opts.Hint, r.opts.Allow); r.crashed {
 				state.Allowance.Use(spent)
 			}
 		}
-		state.Baseline.AllowRed = r.flags.allowRed
+		state.Baseline.AllowRed = r.opts.AllowRed
 		return nil
 	})
 	if err == nil {
@@ -225,4 +249,4 @@ func (r *runner) renew(ctx context.Context, run *local.Run, events event.Sink) e
 	return err
 }
 
-func (r *runner) sourceName() string { return escape.OneLine(r.stories.Path()) }
+func (r *Runner) sourceName() string { return escape.OneLine(r.stories.Path()) }

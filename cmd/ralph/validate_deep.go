@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ralph/internal/local"
 	"ralph/internal/prd"
 	"ralph/internal/text/escape"
 	"ralph/internal/ui/report"
@@ -17,16 +18,16 @@ func deepWarnings(cmd *cobra.Command, stories prd.PRD) ([]string, error) {
 	if !slices.ContainsFunc(stories.Stories, func(s prd.Story) bool { return s.Status == prd.Todo }) {
 		return nil, nil
 	}
-	d, err := openDesk(cmd, projectFlags{config: cmd.Flag("config").Value.String()})
+	s, err := openStandalone(cmd, local.Paths{Config: cmd.Flag("config").Value.String()})
 	if err != nil {
 		return nil, err
 	}
-	defer d.close()
-	planner, err := d.planner(cmd.Context())
+	defer s.close()
+	planner, err := s.planner(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(d.progress, "Reading each open story with %s.\n", escape.OneLine(planner.Agent.Name()))
+	fmt.Fprintf(s.progress, "Reading each open story with %s.\n", escape.OneLine(planner.Agent.Name()))
 	doubts, err := planner.Check(cmd.Context(), stories)
 	var warnings []string
 	for _, doubt := range doubts {
@@ -37,6 +38,6 @@ func deepWarnings(cmd *cobra.Command, stories prd.PRD) ([]string, error) {
 	if err != nil {
 		return warnings, unfinished(err)
 	}
-	fmt.Fprintf(d.progress, "The stories were read (%s).\n", report.Cost(planner.Spend))
+	fmt.Fprintf(s.progress, "The stories were read (%s).\n", report.Cost(planner.Spend))
 	return warnings, nil
 }

@@ -73,12 +73,12 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	defer queue.Close()
-	console := s.newConsole(queue)
-	defer console.close()
+	monitor := s.newMonitoring(queue)
+	defer monitor.close()
 	routes := webhook.Routes{Ready: queue.Ping}
 	if s.web {
 		routes.Webhook, err = webhook.New(webhook.Config{
-			Secret: s.cfg.WebhookSecret, Queue: queue, AllowedOwners: s.cfg.AllowedOwners, Log: s.log, OnDelivery: console.metrics.Delivery,
+			Secret: s.cfg.WebhookSecret, Queue: queue, AllowedOwners: s.cfg.AllowedOwners, Log: s.log, OnDelivery: monitor.metrics.Delivery,
 		})
 		if err != nil {
 			return err
@@ -89,11 +89,11 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 		return nil
 	}
 	if s.worker {
-		if work, err = s.newWorker(ctx, queue, console); err != nil {
+		if work, err = s.newWorker(ctx, queue, monitor); err != nil {
 			return err
 		}
 	}
-	routes.Admin = console.admin(listener.Addr())
+	routes.Admin = monitor.admin(listener.Addr())
 	httpServer := webhook.NewServer(routes)
 	s.log.WithFields(logrus.Fields{"address": listener.Addr().String(), "version": version()}).Info("listening")
 	group, ctx := errgroup.WithContext(ctx)
@@ -117,7 +117,7 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 }
 
 // newWorker checks that this machine can drive runs safely, and returns the function that does.
-func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, console *console) (func(context.Context) error, error) {
+func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, monitor *monitoring) (func(context.Context) error, error) {
 	if _, err := git.Check(ctx); err != nil {
 		return nil, err
 	}
@@ -131,21 +131,21 @@ func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, console *cons
 	} else if err := probeSandbox(ctx, profile, data); err != nil {
 		return nil, err
 	}
-	hub, err := s.newApp(ctx, console.metrics.RateLimit)
+	hub, err := s.newApp(ctx, monitor.metrics.RateLimit)
 	if err != nil {
 		return nil, err
 	}
-	if err := console.openLedger(data); err != nil {
+	if err := monitor.openLedger(data); err != nil {
 		return nil, err
 	}
-	console.metrics.WatchWorker(console.spend.Today, data.Free)
+	monitor.metrics.WatchWorker(monitor.spend.Today, data.Free)
 	w := s.cfg.Worker
 	policy := run.Policy{
 		RecordPrefix: w.RecordPrefix, AllowedOwners: s.cfg.AllowedOwners, DailyBudgetUSD: w.DailyBudgetUSD, PollInterval: w.PollInterval,
 		DashboardURL: s.cfg.Web.PublicURL, SubmoduleAccess: w.SubmoduleAccess, InstallTools: w.InstallTools,
 	}
 	service := run.New(run.Config{
-		App: hub, Queue: queue, Data: data, Log: s.log, Redactor: s.redactor, Ledger: console.spend, Observe: console.note, Policy: policy,
+		App: hub, Queue: queue, Data: data, Log: s.log, Redactor: s.redactor, Ledger: monitor.spend, Observe: monitor.note, Policy: policy,
 		Agents:  agent.Host{Environ: s.cfg.Environ, Worker: true, Prices: w.Prices, Redactor: s.redactor},
 		Sandbox: profile, Grants: s.cfg.Sandbox.Grants.For,
 	})
@@ -153,12 +153,12 @@ func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, console *cons
 		go s.every(ctx, pruneInterval, "pruning the data directory", func() error { return errors.Join(data.Prune(), data.Trim(w.CacheLimit)) })
 		// Reading the ledger gives Redis back whatever it has lost of this worker's spend.
 		go s.every(ctx, ledgerInterval, "sharing the day's spend", func() error {
-			_, err := console.spend.Today(ctx)
+			_, err := monitor.spend.Today(ctx)
 			return err
 		})
 		return queue.Work(ctx, jobs.Work{
 			Handler: service, Concurrency: w.Concurrency, PerRepo: w.RepoConcurrency, PollInterval: w.PollInterval, Grace: w.DrainGrace,
-			OnWait: console.metrics.Waited,
+			OnWait: monitor.metrics.Waited,
 		})
 	}, nil
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"ralph/internal/git"
-	"ralph/internal/git/checkout"
 )
 
 // operations are what git leaves in .git during a merge, a rebase and the like.
@@ -23,30 +22,6 @@ func (r *Repo) checkIdle() error {
 		}
 	}
 	return nil
-}
-
-// attach makes the user's .git show the run's branch at its tip, with that index, whatever a session did there.
-func (r *Run) attach(ctx context.Context, index string) error {
-	if err := r.repo.restoreSettings(ctx, r.notify); err != nil {
-		return err
-	}
-	dir, ref := r.repo.gitDir, branchRef(r.journal.Branch)
-	for _, name := range append([]string{"index.lock", "HEAD.lock"}, operations...) {
-		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
-			return err
-		}
-	}
-	// Reading the two files saves two processes when, as is usual, nothing has moved.
-	if loose := filepath.Join(r.repo.common, ref); string(contents(loose)) != r.tip+"\n" {
-		_ = os.Remove(loose + ".lock") // update-ref reports one that stays
-		if err := r.repo.updateRefs(ctx, "update "+ref+" "+r.tip); err != nil {
-			return err
-		}
-	}
-	if err := r.repo.attachHead(ctx, r.journal.Branch); err != nil {
-		return err
-	}
-	return checkout.CopyIndex(index, filepath.Join(dir, "index"))
 }
 
 // settingsFiles maps the files of .git that the next run would trust to Ralph's copies of them.
@@ -89,7 +64,7 @@ func (r *Repo) restoreSettings(ctx context.Context, notify func(string)) error {
 
 // putBack gives a file the content of its saved copy, and keeps the changed one. An empty copy stands for no file.
 func (r *Repo) putBack(file, saved string, notify func(string)) error {
-	kept := filepath.Join(r.keptAt(), filepath.Base(file))
+	kept := filepath.Join(r.newBackupDir(), filepath.Base(file))
 	if err := replaceFile(kept, contents(file)); err != nil {
 		return err
 	}

@@ -20,16 +20,16 @@ import (
 	"ralph/internal/test/testenv"
 )
 
-const consoleToken = "the-admin-token"
+const adminToken = "the-admin-token"
 
-// consoleClient calls one server as its operator.
-type consoleClient struct {
+// adminClient calls one server as its operator.
+type adminClient struct {
 	t   *testing.T
 	url string
 }
 
-// startConsole runs a server in a role, with a disk of its own, until the test ends.
-func startConsole(t *testing.T, role string, environ ...string) consoleClient {
+// startServer runs a server in a role, with a disk of its own, until the test ends.
+func startServer(t *testing.T, role string, environ ...string) adminClient {
 	cfg, err := settings.Load(testenv.Clean(t, append(environ, "RALPH_SANDBOX=off", "RALPH_DRAIN_GRACE=0")...))
 	if err != nil {
 		t.Fatal(err)
@@ -52,10 +52,10 @@ func startConsole(t *testing.T, role string, environ ...string) consoleClient {
 			t.Error(err)
 		}
 	})
-	return consoleClient{t, "http://" + listener.Addr().String()}
+	return adminClient{t, "http://" + listener.Addr().String()}
 }
 
-func (c consoleClient) call(method, path string) string {
+func (c adminClient) call(method, path string) string {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 	defer cancel()
@@ -63,7 +63,7 @@ func (c consoleClient) call(method, path string) string {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	request.Header.Set("Authorization", "Bearer "+consoleToken)
+	request.Header.Set("Authorization", "Bearer "+adminToken)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		c.t.Fatal(err)
@@ -77,7 +77,7 @@ func (c consoleClient) call(method, path string) string {
 }
 
 // await returns the status and body of a path, once they hold each text.
-func (c consoleClient) await(path string, texts ...string) (answer string) {
+func (c adminClient) await(path string, texts ...string) (answer string) {
 	c.t.Helper()
 	deadline := time.Now().Add(90 * time.Second)
 	for _, text := range texts {
@@ -91,32 +91,32 @@ func (c consoleClient) await(path string, texts ...string) (answer string) {
 	return answer
 }
 
-func TestConsoleIsOffWithoutAToken(t *testing.T) {
-	web := startConsole(t, "web", "RALPH_REDIS_URL=redis://"+miniredis.RunT(t).Addr(), "RALPH_WEBHOOK_SECRET=the-webhook-secret")
+func TestMonitoringIsOffWithoutAToken(t *testing.T) {
+	web := startServer(t, "web", "RALPH_REDIS_URL=redis://"+miniredis.RunT(t).Addr(), "RALPH_WEBHOOK_SECRET=the-webhook-secret")
 	web.await("/readyz", "200 OK")
 	for _, path := range []string{"/", "/api/runs", "/metrics", "/static/style.css"} {
 		web.await(path, "404 Not Found")
 	}
 }
 
-func TestConsoleFollowsAndSteersAnotherMachinesRun(t *testing.T) {
+func TestMonitoringFollowsAndSteersAnotherMachinesRun(t *testing.T) {
 	hub, err := fakehub.Start(fakehub.Options{Dir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = hub.Close() })
 	release := filepath.Join(t.TempDir(), "release")
-	agent, _ := json.Marshal(fmt.Sprintf("echo thinking of %s; until [ -e %q ]; do sleep 0.1; done; echo hello > greeting", consoleToken, release))
+	agent, _ := json.Marshal(fmt.Sprintf("echo thinking of %s; until [ -e %q ]; do sleep 0.1; done; echo hello > greeting", adminToken, release))
 	repo := hub.CreateRepo("acme/shop", fakehub.Files{
 		"ralph.json": fmt.Sprintf(`{"agent_command": %s, "review": {"enabled": false}, "quality_gates": {"test": {"cmd": "true"}}}`, agent),
 	})
 	app := hub.App()
 	environ := []string{
-		"RALPH_REDIS_URL=redis://" + miniredis.RunT(t).Addr(), "RALPH_ADMIN_TOKEN=" + consoleToken, "RALPH_PUBLIC_URL=https://ralph.example.com/",
+		"RALPH_REDIS_URL=redis://" + miniredis.RunT(t).Addr(), "RALPH_ADMIN_TOKEN=" + adminToken, "RALPH_PUBLIC_URL=https://ralph.example.com/",
 		fmt.Sprint("RALPH_APP_ID=", app.ID), "RALPH_PRIVATE_KEY=" + string(app.PrivateKey), "RALPH_WEBHOOK_SECRET=" + app.WebhookSecret,
 		"RALPH_GITHUB_API_URL=" + hub.APIURL(),
 	}
-	web, worker := startConsole(t, "web", environ...), startConsole(t, "worker", environ...)
+	web, worker := startServer(t, "web", environ...), startServer(t, "worker", environ...)
 	hub.SetWebhookURL(web.url + "/webhook")
 	issue := repo.OpenIssue("writer", "Greet", `{"userStories": [{"id": "US-001", "title": "Say hello", "acceptanceCriteria": ["It greets"]}]}`)
 	repo.Label("writer", issue, "ralph")

@@ -1,0 +1,82 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"ralph/internal/git"
+	"ralph/internal/git/checkout"
+)
+
+// isolatedCheckouts is what checkouts outside the work tree are made from.
+type isolatedCheckouts struct {
+	workTree
+	sites      Sites
+	branch     string
+	origin     checkout.Origin
+	submodules userSubmodules
+}
+
+// openIsolated reads the user's refs, and opens the submodules of a commit. Close the result even after an error.
+func (w *workTree) openIsolated(ctx context.Context, sites Sites, branch, commit string) (c isolatedCheckouts, err error) {
+	c = isolatedCheckouts{workTree: *w, sites: sites, branch: branch}
+	if c.origin, err = w.repo.origin(ctx); err == nil {
+		c.submodules, err = w.repo.openSubmodules(ctx, commit)
+	}
+	return c, err
+}
+
+func (c *isolatedCheckouts) close() { c.submodules.close() }
+
+// factory makes checkouts under dir. In clean ones, tools are told not to answer from their caches.
+func (c *isolatedCheckouts) factory(dir string, clean bool) checkout.Farm {
+	return checkout.Farm{
+		Source: checkout.Source{Repo: c.git, Objects: c.repo.objects, Origin: c.origin, Submodules: c.submodules.finder(c.git, ".")},
+		Read:   append(c.submodules.objects(), lfsObjects(c.repo.objects)), Dir: dir, Cache: c.repo.State("cache"),
+		Branch: c.branch, Site: c.sites.isolated(clean),
+	}
+}
+
+// WithCleanCheckout calls use with a checkout of HEAD outside the work tree, like the one that ends a run, and with the
+// repository that holds its objects. It changes none of the user's files.
+func (r *Repo) WithCleanCheckout(ctx context.Context, sites Sites, use func(co *checkout.Checkout, repo *git.Repo, commit string) error) (err error) {
+	unlock, err := r.Lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	head, err := r.user.Resolve("HEAD")
+	if err != nil || head == "" {
+		return errors.Join(errNoCommit, err)
+	}
+	private, err := r.openPrivate(ctx)
+	if err != nil {
+		return err
+	}
+	defer private.Close()
+	if err := r.copySettings(ctx, private, "AGENTS.md"); err != nil {
+		return err
+	}
+	branch, err := r.Branch(ctx)
+	if err != nil {
+		return err
+	}
+	files := workTree{r, private}
+	isolated, err := files.openIsolated(ctx, sites, cmp.Or(branch, "ralph"), head)
+	defer isolated.close()
+	if err != nil {
+		return err
+	}
+	temp, err := os.MkdirTemp("", tempPrefix)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, checkout.Remove(temp)) }()
+	co, err := isolated.factory(temp, true).OpenClean(ctx, head)
+	if err != nil {
+		return err
+	}
+	return use(co, private, head)
+}
