@@ -28,7 +28,7 @@ type monitoring struct {
 	spend *spend.Ledger
 }
 
-// newMonitoring returns what must be closed before the queue.
+// newMonitoring starts watching the queue. Close the result before the queue.
 func (s *server) newMonitoring(queue *jobs.Queue) *monitoring {
 	m := &monitoring{server: s, queue: queue, metrics: metrics.New(version())}
 	m.metrics.WatchQueue(m.depths)

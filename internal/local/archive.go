@@ -136,7 +136,7 @@ func (r *Run) restartLog(archive string) error {
 
 // previousVersions returns the trees that may hold the previous PRD, likeliest first, and its branch if that is known.
 func (r *Run) previousVersions(ctx context.Context) (versions []string, branch string, err error) {
-	last, err := r.repo.readJournal()
+	last, err := r.repo.journal.read()
 	if err != nil {
 		return nil, "", err
 	}

@@ -24,17 +24,20 @@ func (r *Repo) checkIdle() error {
 	return nil
 }
 
-// settingsFiles maps the files of .git that the next run would trust to Ralph's copies of them.
-func (r *Repo) settingsFiles() map[string]string {
-	files := map[string]string{filepath.Join(r.gitDir, "config.worktree"): r.State("saved", "config.worktree")}
+// gitSettings undoes a session's changes to .git/config and the files beside it.
+type gitSettings struct{ repo *Repo }
+
+// files maps the files of .git that the next run would trust to Ralph's copies of them.
+func (s *gitSettings) files() map[string]string {
+	files := map[string]string{filepath.Join(s.repo.gitDir, "config.worktree"): s.repo.State("saved", "config.worktree")}
 	for _, name := range []string{"config", "info/attributes", "info/exclude"} {
-		files[filepath.Join(r.common, name)] = r.State("saved", filepath.Base(name))
+		files[filepath.Join(s.repo.common, name)] = s.repo.State("saved", filepath.Base(name))
 	}
 	return files
 }
 
-func (r *Repo) saveSettings() error {
-	for file, saved := range r.settingsFiles() {
+func (s *gitSettings) save() error {
+	for file, saved := range s.files() {
 		if err := replaceFile(saved, contents(file)); err != nil {
 			return err
 		}
@@ -42,18 +45,18 @@ func (r *Repo) saveSettings() error {
 	return nil
 }
 
-// restoreSettings undoes changes to the repository's settings, and keeps the changed file.
-func (r *Repo) restoreSettings(ctx context.Context, notify func(string)) error {
-	for file, saved := range r.settingsFiles() {
+// restore undoes changes to the repository's settings, and keeps the changed file.
+func (s *gitSettings) restore(ctx context.Context, notify func(string)) error {
+	for file, saved := range s.files() {
 		now := contents(file)
 		before, err := os.ReadFile(saved)
 		switch {
 		case err != nil:
 		case bytes.Equal(now, before):
-		case filepath.Base(file) == "config" && slices.Equal(r.listSettings(ctx, file), r.listSettings(ctx, saved)):
+		case filepath.Base(file) == "config" && slices.Equal(s.list(ctx, file), s.list(ctx, saved)):
 			err = replaceFile(saved, now)
 		default:
-			err = r.putBack(file, saved, notify)
+			err = s.repo.putBack(file, saved, notify)
 		}
 		if err != nil {
 			return fmt.Errorf("putting back %s: %w", file, err)
@@ -75,10 +78,10 @@ func (r *Repo) putBack(file, saved string, notify func(string)) error {
 	return os.Remove(file)
 }
 
-// listSettings lists a configuration file, less what editors, `git push -u` and git-lfs note there as they go.
-func (r *Repo) listSettings(ctx context.Context, file string) []string {
+// list lists a configuration file, less what editors, `git push -u` and git-lfs note there as they go.
+func (s *gitSettings) list(ctx context.Context, file string) []string {
 	call := gitCall("config", "-z", "--list", "--file", file)
-	call.Dir, call.Env = string(filepath.Separator), r.env
+	call.Dir, call.Env = string(filepath.Separator), s.repo.env
 	out, err := git.Run(ctx, call)
 	if err != nil {
 		return []string{file}

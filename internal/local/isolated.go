@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 
 	"ralph/internal/git"
 	"ralph/internal/git/checkout"
@@ -22,8 +24,8 @@ type isolatedCheckouts struct {
 // openIsolated reads the user's refs, and opens the submodules of a commit. Close the result even after an error.
 func (w *workTree) openIsolated(ctx context.Context, sites Sites, branch, commit string) (c isolatedCheckouts, err error) {
 	c = isolatedCheckouts{workTree: *w, sites: sites, branch: branch}
-	if c.origin, err = w.repo.origin(ctx); err == nil {
-		c.submodules, err = w.repo.openSubmodules(ctx, commit)
+	if c.origin, err = w.repo.cloneOrigin(ctx); err == nil {
+		c.submodules, err = w.openSubmodules(ctx, commit)
 	}
 	return c, err
 }
@@ -56,14 +58,14 @@ func (r *Repo) WithCleanCheckout(ctx context.Context, sites Sites, use func(co *
 		return err
 	}
 	defer private.Close()
-	if err := r.copySettings(ctx, private, "AGENTS.md"); err != nil {
+	files := workTree{r, private}
+	if err := files.copySettings(ctx, "AGENTS.md"); err != nil {
 		return err
 	}
 	branch, err := r.Branch(ctx)
 	if err != nil {
 		return err
 	}
-	files := workTree{r, private}
 	isolated, err := files.openIsolated(ctx, sites, cmp.Or(branch, "ralph"), head)
 	defer isolated.close()
 	if err != nil {
@@ -79,4 +81,29 @@ func (r *Repo) WithCleanCheckout(ctx context.Context, sites Sites, use func(co *
 		return err
 	}
 	return use(co, private, head)
+}
+
+// cloneOrigin returns the user's branches, tags and view of the remote `origin`, for an isolated checkout.
+func (r *Repo) cloneOrigin(ctx context.Context) (origin checkout.Origin, err error) {
+	if origin.Refs, err = r.user.Refs(ctx, "refs/heads", "refs/tags", "refs/remotes/origin"); err != nil {
+		return origin, fmt.Errorf("listing the repository's refs: %w", err)
+	}
+	// Both fail when there is no such remote.
+	head, _ := r.git(ctx, "symbolic-ref", "-q", "refs/remotes/origin/HEAD")
+	address, _ := r.git(ctx, "config", "remote.origin.url")
+	origin.Head, origin.URL = strings.TrimPrefix(head.Line(), "refs/remotes/origin/"), withoutCredentials(address.Line())
+	return origin, nil
+}
+
+// withoutCredentials drops the user, password and query from an address. SSH keeps its user, which is no secret.
+func withoutCredentials(address string) string {
+	scheme, rest, isURL := strings.Cut(address, "://")
+	if !isURL {
+		return address
+	}
+	if at := strings.LastIndexByte(rest, '@'); at >= 0 && (scheme != "ssh" || strings.Contains(rest[:at], ":")) {
+		rest = rest[at+1:]
+	}
+	rest, _, _ = strings.Cut(rest, "?")
+	return scheme + "://" + rest
 }

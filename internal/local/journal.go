@@ -33,11 +33,12 @@ type journal struct {
 	Temp     string   `json:"temp,omitempty"`
 }
 
-func (r *Repo) journalFile() string { return r.State("run.json") }
+// journalFile is where a work tree keeps its journal.
+type journalFile struct{ path string }
 
-// readJournal returns the zero journal for a work tree that has had no run.
-func (r *Repo) readJournal() (j journal, err error) {
-	data, err := os.ReadFile(r.journalFile())
+// read returns the zero journal for a work tree that has had no run.
+func (f *journalFile) read() (j journal, err error) {
+	data, err := os.ReadFile(f.path)
 	if errors.Is(err, os.ErrNotExist) {
 		return j, nil
 	}
@@ -48,36 +49,36 @@ func (r *Repo) readJournal() (j journal, err error) {
 		err = fmt.Errorf("its format is version %d: upgrade Ralph", j.Version)
 	}
 	if err != nil {
-		return j, fmt.Errorf("reading %s, which can be deleted: %w", r.journalFile(), err)
+		return j, fmt.Errorf("reading %s, which can be deleted: %w", f.path, err)
 	}
 	return j, nil
 }
 
-func (r *Repo) writeJournal(j journal) error {
+func (f *journalFile) write(j journal) error {
 	j.Version = journalVersion
 	data, err := json.MarshalIndent(j, "", " ")
 	if err != nil {
 		return err
 	}
-	return replaceFile(r.journalFile(), data)
+	return replaceFile(f.path, data)
 }
 
-// endJournal marks a run as over, and removes its temporary directory.
-func (r *Repo) endJournal(j journal) error {
+// end marks a run as over, and removes its temporary directory.
+func (f *journalFile) end(j journal) error {
 	if strings.HasPrefix(path.Base(j.Temp), tempPrefix) {
 		_ = checkout.Remove(j.Temp) // the system clears its temporary directory in the end
 	}
-	return r.writeJournal(journal{Branch: j.Branch, Source: j.Source, Progress: j.Progress})
+	return f.write(journal{Branch: j.Branch, Source: j.Source, Progress: j.Progress})
 }
 
 // Last returns the branch and the source of the work tree's latest run; both are empty if it has had none.
 func (r *Repo) Last() (branch, sourcePath string, err error) {
-	j, err := r.readJournal()
+	j, err := r.journal.read()
 	return j.Branch, j.Source, err
 }
 
 // startHeartbeat keeps the journal's time current until stop is called.
-func (r *Repo) startHeartbeat() (stop func()) {
+func (f *journalFile) startHeartbeat() (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		ticker := time.NewTicker(heartbeat)
@@ -87,7 +88,7 @@ func (r *Repo) startHeartbeat() (stop func()) {
 			case <-done:
 				return
 			case now := <-ticker.C:
-				_ = os.Chtimes(r.journalFile(), now, now) // the next beat tries again
+				_ = os.Chtimes(f.path, now, now) // the next beat tries again
 			}
 		}
 	}()

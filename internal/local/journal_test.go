@@ -3,6 +3,7 @@ package local
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -10,19 +11,20 @@ import (
 
 // The release, commit 4d50aae, wrote testdata/run.json.
 func TestReleasedJournalOpensWhole(t *testing.T) {
-	r := &Repo{gitDir: t.TempDir()}
-	if err := os.CopyFS(r.State(), os.DirFS("testdata")); err != nil {
+	dir := t.TempDir()
+	saved := journalFile{filepath.Join(dir, "run.json")}
+	if err := os.CopyFS(dir, os.DirFS("testdata")); err != nil {
 		t.Fatal(err)
 	}
-	j, err := r.readJournal()
+	j, err := saved.read()
 	if err == nil {
-		err = r.writeJournal(j)
+		err = saved.write(j)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	var released, today map[string]any
-	for file, keys := range map[string]*map[string]any{"testdata/run.json": &released, r.journalFile(): &today} {
+	for file, keys := range map[string]*map[string]any{"testdata/run.json": &released, saved.path: &today} {
 		if err := json.Unmarshal(contents(file), keys); err != nil {
 			t.Fatal(err)
 		}

@@ -26,45 +26,45 @@ func (r *Repo) openPrivate(ctx context.Context) (*git.Repo, error) {
 }
 
 // copySettings gives the private repository the user's settings and index as they are now.
-func (r *Repo) copySettings(ctx context.Context, private *git.Repo, patternsFile string) error {
-	listed, err := r.git(ctx, "config", "-z", "--list")
+func (w *workTree) copySettings(ctx context.Context, patternsFile string) error {
+	listed, err := w.repo.git(ctx, "config", "-z", "--list")
 	if err != nil {
 		return err
 	}
-	config := "[core]\nrepositoryformatversion = 1\nbare = true\nsplitIndex = false\n[extensions]\nobjectformat = " + r.hash + "\n" +
-		setting("lfs.storage\n"+filepath.Join(r.common, "lfs"))
+	config := "[core]\nrepositoryformatversion = 1\nbare = true\nsplitIndex = false\n[extensions]\nobjectformat = " + w.repo.hash + "\n" +
+		setting("lfs.storage\n"+filepath.Join(w.repo.common, "lfs"))
 	for _, entry := range listed.Fields() {
 		if key, _, _ := strings.Cut(entry, "\n"); inherited.MatchString(key) {
 			config += setting(entry)
 		}
 	}
-	if err := private.MergeByUnion(patternsFile); err != nil {
+	if err := w.git.MergeByUnion(patternsFile); err != nil {
 		return err
 	}
-	attributes := filepath.Join(private.Dir(), "info", "attributes")
+	attributes := filepath.Join(w.git.Dir(), "info", "attributes")
 	files := map[string][]byte{
 		"config":          []byte(config),
-		"info/attributes": slices.Concat(contents(attributes), contents(filepath.Join(r.common, "info", "attributes"))),
-		"info/exclude":    slices.Concat(contents(r.excludesFile(ctx)), []byte("\n"), contents(filepath.Join(r.common, "info", "exclude"))),
+		"info/attributes": slices.Concat(contents(attributes), contents(filepath.Join(w.repo.common, "info", "attributes"))),
+		"info/exclude":    slices.Concat(contents(w.excludesFile(ctx)), []byte("\n"), contents(filepath.Join(w.repo.common, "info", "exclude"))),
 	}
 	// A split index is read together with these.
-	entries, _ := os.ReadDir(r.gitDir)
+	entries, _ := os.ReadDir(w.repo.gitDir)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "sharedindex.") {
-			files[entry.Name()] = contents(filepath.Join(r.gitDir, entry.Name()))
+			files[entry.Name()] = contents(filepath.Join(w.repo.gitDir, entry.Name()))
 		}
 	}
-	if shallow := contents(filepath.Join(r.common, "shallow")); len(shallow) > 0 {
+	if shallow := contents(filepath.Join(w.repo.common, "shallow")); len(shallow) > 0 {
 		files["shallow"] = shallow
-	} else if err := os.RemoveAll(filepath.Join(private.Dir(), "shallow")); err != nil {
+	} else if err := os.RemoveAll(filepath.Join(w.git.Dir(), "shallow")); err != nil {
 		return err
 	}
 	for name, data := range files {
-		if err := replaceFile(filepath.Join(private.Dir(), name), data); err != nil {
+		if err := replaceFile(filepath.Join(w.git.Dir(), name), data); err != nil {
 			return err
 		}
 	}
-	return r.copyIndex()
+	return w.repo.copyIndex()
 }
 
 func (r *Repo) copyIndex() error {
@@ -84,9 +84,9 @@ func setting(entry string) string {
 	return git.Config{{key, value}}.File()
 }
 
-func (r *Repo) excludesFile(ctx context.Context) string {
-	out, _ := r.git(ctx, "config", "--type=path", "core.excludesFile") // fails when it is not set
-	return cmp.Or(out.Line(), filepath.Join(cmp.Or(git.Getenv(r.env, "XDG_CONFIG_HOME"), filepath.Join(git.Getenv(r.env, "HOME"), ".config")), "git", "ignore"))
+func (w *workTree) excludesFile(ctx context.Context) string {
+	out, _ := w.repo.git(ctx, "config", "--type=path", "core.excludesFile") // fails when it is not set
+	return cmp.Or(out.Line(), filepath.Join(cmp.Or(git.Getenv(w.repo.env, "XDG_CONFIG_HOME"), filepath.Join(git.Getenv(w.repo.env, "HOME"), ".config")), "git", "ignore"))
 }
 
 var identity = regexp.MustCompile(`^(.+) <(.*)> \d+`)

@@ -17,7 +17,7 @@ import (
 
 // pullTarget is where `ralph run --pr` opens its pull request, and with whose token.
 type pullTarget struct {
-	origin     Origin
+	origin     originRemote
 	api, token string
 	// defaultBranch is origin's default branch, which is never pushed to.
 	defaultBranch string
@@ -25,8 +25,8 @@ type pullTarget struct {
 
 // findPullTarget runs before the first session, so that a missing token costs nothing.
 func findPullTarget(ctx context.Context, repo *Repo) (t *pullTarget, err error) {
-	t = &pullTarget{api: cmp.Or(os.Getenv("RALPH_GITHUB_API_URL"), os.Getenv("GITHUB_API_URL"))}
-	if t.origin, err = repo.Origin(ctx); err != nil {
+	t = &pullTarget{origin: originRemote{repo: repo}, api: cmp.Or(os.Getenv("RALPH_GITHUB_API_URL"), os.Getenv("GITHUB_API_URL"))}
+	if t.origin.Origin, err = repo.Origin(ctx); err != nil {
 		return nil, fmt.Errorf("--pr: %w", err)
 	}
 	if t.api == "" && t.origin.Host != "github.com" {
@@ -34,12 +34,12 @@ func findPullTarget(ctx context.Context, repo *Repo) (t *pullTarget, err error) 
 	}
 	t.api = cmp.Or(t.api, "https://api.github.com")
 	if t.token = strings.TrimSpace(cmp.Or(os.Getenv("GH_TOKEN"), os.Getenv("GITHUB_TOKEN"))); t.token == "" {
-		t.token = repo.Credential(ctx, t.origin)
+		t.token = t.origin.credential(ctx)
 	}
 	if t.token == "" {
 		return nil, errors.New("--pr needs your GitHub token; set GH_TOKEN or GITHUB_TOKEN, or let git's credential helper hold one (`gh auth setup-git`)")
 	}
-	if t.defaultBranch, err = repo.DefaultBranch(ctx, t.origin, t.token); err != nil {
+	if t.defaultBranch, err = t.origin.defaultBranch(ctx, t.token); err != nil {
 		return nil, fmt.Errorf("--pr: asking `origin` for its default branch: %w", err)
 	}
 	return t, nil
@@ -66,7 +66,7 @@ func (t *pullTarget) open(ctx context.Context, repo *Repo, rec *record.Record, o
 	if err := t.check(branch.Name); err != nil {
 		return err
 	}
-	if err := repo.Push(ctx, t.origin, branch.Name, t.token); err != nil {
+	if err := t.origin.push(ctx, branch.Name, t.token); err != nil {
 		return err
 	}
 	request := app.UserPull{

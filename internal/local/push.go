@@ -50,11 +50,17 @@ func (r *Repo) Origin(ctx context.Context) (Origin, error) {
 	return origin, nil
 }
 
+// originRemote talks to the remote `origin`.
+type originRemote struct {
+	Origin
+	repo *Repo
+}
+
 // signedIn returns the environment in which git sends the token over HTTP, to origin's server only.
-func (r *Repo) signedIn(origin Origin, token string) []string {
-	env := slices.Clone(r.env)
-	if origin.web != "" {
-		key := "http." + origin.web + ".extraHeader"
+func (o *originRemote) signedIn(token string) []string {
+	env := slices.Clone(o.repo.env)
+	if o.web != "" {
+		key := "http." + o.web + ".extraHeader"
 		// The empty value drops any header that the user's configuration already sends.
 		env = append(env, "GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0="+key, "GIT_CONFIG_VALUE_0=", "GIT_CONFIG_KEY_1="+key,
 			"GIT_CONFIG_VALUE_1=Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte("x-access-token:"+token)))
@@ -62,9 +68,9 @@ func (r *Repo) signedIn(origin Origin, token string) []string {
 	return env
 }
 
-// DefaultBranch asks origin for its default branch. It is "" for an empty repository.
-func (r *Repo) DefaultBranch(ctx context.Context, origin Origin, token string) (string, error) {
-	out, err := git.Run(ctx, git.Call{Args: []string{"ls-remote", "--symref", "origin", "HEAD"}, Dir: r.Root, Env: r.signedIn(origin, token)})
+// defaultBranch asks origin for its default branch. It is "" for an empty repository.
+func (o *originRemote) defaultBranch(ctx context.Context, token string) (string, error) {
+	out, err := git.Run(ctx, git.Call{Args: []string{"ls-remote", "--symref", "origin", "HEAD"}, Dir: o.repo.Root, Env: o.signedIn(token)})
 	first, _, _ := strings.Cut(out.Line(), "\t")
 	if branch, ok := strings.CutPrefix(first, "ref: refs/heads/"); ok {
 		return branch, err
@@ -72,16 +78,16 @@ func (r *Repo) DefaultBranch(ctx context.Context, origin Origin, token string) (
 	return "", err
 }
 
-// Push pushes a branch to origin, never by force.
-func (r *Repo) Push(ctx context.Context, origin Origin, branch, token string) error {
-	env := r.signedIn(origin, token)
+// push pushes a branch to origin, never by force.
+func (o *originRemote) push(ctx context.Context, branch, token string) error {
+	env := o.signedIn(token)
 	commands := [][]string{{"push", "-q", "--set-upstream", "origin", branchRef(branch) + ":" + branchRef(branch)}}
 	// Hooks are off, and it is a hook that uploads large files.
-	if large, _ := os.ReadDir(filepath.Join(r.common, "lfs", "objects")); len(large) > 0 {
+	if large, _ := os.ReadDir(filepath.Join(o.repo.common, "lfs", "objects")); len(large) > 0 {
 		commands = slices.Insert(commands, 0, []string{"lfs", "push", "origin", branch})
 	}
 	for _, args := range commands {
-		if _, err := git.Run(ctx, git.Call{Args: args, Dir: r.Root, Env: env}); err != nil {
+		if _, err := git.Run(ctx, git.Call{Args: args, Dir: o.repo.Root, Env: env}); err != nil {
 			return fmt.Errorf("pushing %s: %w", branch, err)
 		}
 	}
@@ -94,13 +100,13 @@ func (r *Repo) OnOrigin(branch string) bool {
 	return err == nil && tip != ""
 }
 
-// Credential returns the token that the user's credential helper holds for origin's server, or "". It asks no one.
-func (r *Repo) Credential(ctx context.Context, origin Origin) string {
+// credential returns the token that the user's credential helper holds for origin's server, or "". It asks no one.
+func (o *originRemote) credential(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, credentialTimeout)
 	defer cancel()
 	out, _ := git.Run(ctx, git.Call{ // it fails when there is none
-		Args: []string{"credential", "fill"}, Dir: r.Root, Env: append(slices.Clone(r.env), "GIT_ASKPASS=", "GCM_INTERACTIVE=never"),
-		Stdin: strings.NewReader("url=" + cmp.Or(origin.web, "https://"+origin.Host) + "\n\n"),
+		Args: []string{"credential", "fill"}, Dir: o.repo.Root, Env: append(slices.Clone(o.repo.env), "GIT_ASKPASS=", "GCM_INTERACTIVE=never"),
+		Stdin: strings.NewReader("url=" + cmp.Or(o.web, "https://"+o.Host) + "\n\n"),
 	})
 	for line := range strings.Lines(string(out.Stdout)) {
 		if token, ok := strings.CutPrefix(line, "password="); ok {

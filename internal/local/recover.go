@@ -22,22 +22,22 @@ const crashGrace = 4 * time.Second
 // Recover clears up after a run that was killed, and reports whether there was one. Call it with the lock held, and
 // before reading any file that a session could have changed.
 func (r *Repo) Recover(ctx context.Context, notify func(string)) (crashed bool, err error) {
-	j, err := r.readJournal()
+	j, err := r.journal.read()
 	if err != nil || !j.Running {
 		return false, err
 	}
 	ctx = context.WithoutCancel(ctx)
 	if err := r.recover(ctx, j, notify); err != nil {
-		return true, fmt.Errorf("clearing up after a run that was killed (to do so by hand, delete %s): %w", r.journalFile(), err)
+		return true, fmt.Errorf("clearing up after a run that was killed (to do so by hand, delete %s): %w", r.journal.path, err)
 	}
 	return true, nil
 }
 
 func (r *Repo) recover(ctx context.Context, j journal, notify func(string)) error {
-	died := modified(r.journalFile()).Add(crashGrace)
+	died := modified(r.journal.path).Add(crashGrace)
 	time.Sleep(min(time.Until(died), crashGrace))
 	r.unlockRefs(j.Branch)
-	if err := r.restoreSettings(ctx, notify); err != nil {
+	if err := r.settings.restore(ctx, notify); err != nil {
 		return err
 	}
 	rec, err := r.Record(j.Branch)
@@ -45,7 +45,7 @@ func (r *Repo) recover(ctx context.Context, j journal, notify func(string)) erro
 		return err
 	}
 	if rec == nil {
-		return r.endJournal(j)
+		return r.journal.end(j)
 	}
 	private, err := r.openPrivate(ctx)
 	if err != nil {
@@ -76,14 +76,14 @@ func (r *recovery) end(ctx context.Context) (err error) {
 		return err
 	}
 	if repo.movedSince(j.Branch, r.died) {
-		if err := repo.leaveProvisional(ctx, j.Branch, r.notify); err != nil {
+		if err := repo.head.leaveProvisional(ctx, j.Branch, r.notify); err != nil {
 			return err
 		}
 		r.notify("The last run was killed, and someone has used git here since, so the checkout is taken as it is.")
 		if err := repo.markKilled(ctx, j.Branch); err != nil {
 			return err
 		}
-		return repo.endJournal(j)
+		return repo.journal.end(j)
 	}
 	if j.Source == beadsDir {
 		run.files.source, err = source.FindLocal(ctx, repo.Root, repo.env)
@@ -121,7 +121,7 @@ func (r *Repo) movedSince(branch string, t time.Time) bool {
 	if moved.IsZero() {
 		moved = modified(filepath.Join(r.common, "packed-refs"))
 	}
-	return moved.After(t) || modified(r.headFile()).After(t)
+	return moved.After(t) || modified(r.head.path()).After(t)
 }
 
 // byPerson reports whether a file was written after a run died. A time in the future may be a session's doing.
@@ -176,7 +176,7 @@ func (r *recovery) leaveUncommitted(ctx context.Context) error {
 	if err := r.run.user.attach(ctx, r.run.repo.State("index")); err != nil {
 		return err
 	}
-	return r.run.repo.endJournal(*r.run.journal)
+	return r.run.repo.journal.end(*r.run.journal)
 }
 
 // killedRef exists from a killed run until the next one on its branch, if the stories could not simply be put back.
@@ -195,7 +195,7 @@ func (r *Repo) wasKilled(branch string) bool {
 // ids. It does so only while the run is going on or after it was killed, when a session may have marked them.
 func (r *Repo) RevertUnverifiedPasses(rec *record.Record, p *prd.PRD) (ids []string) {
 	branch := rec.State.Branch.Name
-	j, _ := r.readJournal() // a run reports one that cannot be read
+	j, _ := r.journal.read() // a run reports one that cannot be read
 	if running := j.Running && j.Branch == branch; !running && !r.wasKilled(branch) {
 		return nil
 	}

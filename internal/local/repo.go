@@ -37,6 +37,10 @@ type Repo struct {
 	env                           []string
 	// user is only asked for objects.
 	user *git.Repo
+
+	head     *headFile
+	journal  *journalFile
+	settings *gitSettings
 }
 
 // locators are the variables that would point git at another repository.
@@ -58,10 +62,12 @@ func Open(ctx context.Context, dir string, environ []string) (*Repo, error) {
 	if len(lines) != 5 {
 		return nil, errors.New("finding the repository: git is older than 2.38, or a directory's name holds a line break")
 	}
-	return &Repo{
+	r := &Repo{
 		Root: lines[0], gitDir: lines[1], common: lines[2], objects: lines[3], hash: lines[4],
 		env: env, user: git.Open(lines[1], env),
-	}, nil
+	}
+	r.head, r.journal, r.settings = &headFile{r}, &journalFile{r.State("run.json")}, &gitSettings{r}
+	return r, nil
 }
 
 // Close ends the process that reads objects.
@@ -103,7 +109,7 @@ func (r *Repo) updateRefs(ctx context.Context, commands ...string) error {
 // Branch returns the branch that is checked out, or "". While gates run, it is the one that HEAD will go back to.
 func (r *Repo) Branch(ctx context.Context) (string, error) {
 	out, err := r.git(ctx, "branch", "--show-current")
-	if err == nil && out.Line() == "" && r.atProvisional() {
+	if err == nil && out.Line() == "" && r.head.atProvisional() {
 		branch, _, err := r.Last()
 		return branch, err
 	}

@@ -94,12 +94,12 @@ func (r *Repo) Start(ctx context.Context, opts Options) (*Run, error) {
 		return nil, err
 	}
 	run.author, run.sign = r.author(ctx)
-	run.stopHeartbeat = r.startHeartbeat()
+	run.stopHeartbeat = r.journal.startHeartbeat()
 	return run, nil
 }
 
 func (r *Run) start(ctx context.Context) (err error) {
-	if err := r.repo.copySettings(ctx, r.git, r.opts.Config.Memory.PatternsFile); err != nil {
+	if err := r.copySettings(ctx, r.opts.Config.Memory.PatternsFile); err != nil {
 		return fmt.Errorf("copying git's settings: %w", err)
 	}
 	found, err := r.survey(ctx)
@@ -123,7 +123,7 @@ func (r *Run) start(ctx context.Context) (err error) {
 	if err := r.openRecord(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(r.repo.saveSettings(), r.configs.saveAll(), r.storeRefs(ctx, r.branch.rec, r.branch.tip, r.files.tree)); err != nil {
+	if err := errors.Join(r.repo.settings.save(), r.configs.saveAll(), r.storeRefs(ctx, r.branch.rec, r.branch.tip, r.files.tree)); err != nil {
 		return err
 	}
 	if r.repo.wasKilled(r.branch.name) {
@@ -139,12 +139,12 @@ func (r *Run) makeTemp() (err error) {
 	if r.journal.Temp, err = filepath.Abs(filepath.Join(os.TempDir(), tempPrefix+rand.Text()[:10])); err != nil {
 		return err
 	}
-	if err := r.repo.writeJournal(*r.journal); err != nil {
+	if err := r.repo.journal.write(*r.journal); err != nil {
 		return err
 	}
 	if err := os.Mkdir(r.journal.Temp, 0o700); err != nil {
 		r.journal.Temp = ""
-		return errors.Join(err, r.repo.endJournal(*r.journal))
+		return errors.Join(err, r.repo.journal.end(*r.journal))
 	}
 	return nil
 }
@@ -284,7 +284,7 @@ func (r *Run) finish(ctx context.Context, commit bool) (err error) {
 	if err := errors.Join(r.configs.restore(), r.user.hideDependencies(ctx)); err != nil {
 		return err
 	}
-	return r.repo.endJournal(*r.journal)
+	return r.repo.journal.end(*r.journal)
 }
 
 // Finished reports whether no story is left to do or blocked.

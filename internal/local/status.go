@@ -58,7 +58,7 @@ func (w *workTree) status(ctx context.Context, commit string) (s status, err err
 	if err != nil {
 		return s, err
 	}
-	edited, err := w.repo.editsInSubmodules(ctx, commit)
+	edited, err := w.editsInSubmodules(ctx, commit)
 	s.changed = append(s.changed, edited...)
 	return s, err
 }

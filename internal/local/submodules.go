@@ -19,11 +19,11 @@ import (
 type submodule struct{ path, commit string }
 
 // submodules lists those of a commit of the repository at dir, each followed by its own.
-func (r *Repo) submodules(ctx context.Context, dir, commit string) (found []submodule, err error) {
-	if modified(filepath.Join(r.Root, dir, ".gitmodules")).IsZero() {
+func (w *workTree) submodules(ctx context.Context, dir, commit string) (found []submodule, err error) {
+	if modified(filepath.Join(w.repo.Root, dir, ".gitmodules")).IsZero() {
 		return nil, nil
 	}
-	out, err := r.git(ctx, "-C", dir, "ls-tree", "-r", "-z", commit)
+	out, err := w.repo.git(ctx, "-C", dir, "ls-tree", "-r", "-z", commit)
 	if err != nil {
 		return nil, fmt.Errorf("listing the submodules in %s: %w", dir, err)
 	}
@@ -31,10 +31,10 @@ func (r *Repo) submodules(ctx context.Context, dir, commit string) (found []subm
 		link, isLink := strings.CutPrefix(entry, git.ModeSubmodule+" commit ")
 		id, name, _ := strings.Cut(link, "\t")
 		name = path.Join(dir, name)
-		if !isLink || modified(filepath.Join(r.Root, name, ".git")).IsZero() {
+		if !isLink || modified(filepath.Join(w.repo.Root, name, ".git")).IsZero() {
 			continue
 		}
-		nested, err := r.submodules(ctx, name, id)
+		nested, err := w.submodules(ctx, name, id)
 		if err != nil {
 			return nil, err
 		}
@@ -46,9 +46,9 @@ func (r *Repo) submodules(ctx context.Context, dir, commit string) (found []subm
 // listEdits asks for the tracked files that differ. It ignores line endings, or some files committed with CRLF would always differ.
 var listEdits = []string{"diff", "-z", "--numstat", "--no-renames", "--ignore-cr-at-eol", "--ignore-submodules"}
 
-// edits returns the files with uncommitted changes in one of the user's submodules, from the root.
-func (r *Repo) edits(ctx context.Context, s submodule) (names []string, err error) {
-	out, err := r.git(ctx, slices.Concat([]string{"-C", s.path}, listEdits, []string{"HEAD", "--"})...)
+// submoduleEdits returns the files with uncommitted changes in one of the user's submodules, from the root.
+func (w *workTree) submoduleEdits(ctx context.Context, s submodule) (names []string, err error) {
+	out, err := w.repo.git(ctx, slices.Concat([]string{"-C", s.path}, listEdits, []string{"HEAD", "--"})...)
 	if err != nil {
 		return nil, fmt.Errorf("looking at the submodule %s: %w", s.path, err)
 	}
@@ -58,11 +58,11 @@ func (r *Repo) edits(ctx context.Context, s submodule) (names []string, err erro
 	return names, nil
 }
 
-// editsInSubmodules is edits for all of a commit's.
-func (r *Repo) editsInSubmodules(ctx context.Context, commit string) (names []string, err error) {
-	all, err := r.submodules(ctx, ".", commit)
+// editsInSubmodules is submoduleEdits for all of a commit's.
+func (w *workTree) editsInSubmodules(ctx context.Context, commit string) (names []string, err error) {
+	all, err := w.submodules(ctx, ".", commit)
 	for _, s := range all {
-		edited, err := r.edits(ctx, s)
+		edited, err := w.submoduleEdits(ctx, s)
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +74,7 @@ func (r *Repo) editsInSubmodules(ctx context.Context, commit string) (names []st
 // revertSubmodules returns the Mender for the user's own checkout of a commit.
 func (u *userCheckout) revertSubmodules(commit string) checkout.Mender {
 	return func(ctx context.Context, _ string) (mended []string, err error) {
-		all, err := u.repo.submodules(ctx, ".", commit)
+		all, err := u.submodules(ctx, ".", commit)
 		for _, s := range all {
 			changed, err := u.revertSubmodule(ctx, s)
 			if err != nil {
@@ -90,7 +90,7 @@ func (u *userCheckout) revertSubmodules(commit string) checkout.Mender {
 
 // revertSubmodule undoes the edits to one in the user's own checkout.
 func (u *userCheckout) revertSubmodule(ctx context.Context, s submodule) (changed bool, err error) {
-	names, err := u.repo.edits(ctx, s)
+	names, err := u.submoduleEdits(ctx, s)
 	if err != nil || len(names) == 0 {
 		return false, err
 	}
@@ -119,17 +119,17 @@ type userSubmodules struct {
 }
 
 // openSubmodules opens those that the user has checked out at a commit.
-func (r *Repo) openSubmodules(ctx context.Context, commit string) (u userSubmodules, err error) {
+func (w *workTree) openSubmodules(ctx context.Context, commit string) (u userSubmodules, err error) {
 	u.sources = map[string]*checkout.Source{}
-	all, err := r.submodules(ctx, ".", commit)
+	all, err := w.submodules(ctx, ".", commit)
 	for _, s := range all {
-		sub, err := Open(ctx, filepath.Join(r.Root, s.path), r.env)
+		sub, err := Open(ctx, filepath.Join(w.repo.Root, s.path), w.repo.env)
 		if err != nil {
 			return u, fmt.Errorf("opening the submodule %s: %w", s.path, err)
 		}
 		source := &checkout.Source{Repo: sub.user, Objects: sub.objects, Submodules: u.finder(sub.user, s.path)}
 		u.sources[s.path] = source
-		if source.Origin, err = sub.origin(ctx); err != nil {
+		if source.Origin, err = sub.cloneOrigin(ctx); err != nil {
 			return u, err
 		}
 	}

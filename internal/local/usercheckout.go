@@ -76,7 +76,7 @@ func (u *userCheckout) tidy(ctx context.Context, from string) error {
 
 // attach makes the user's .git show the run's branch at its tip, with that index, whatever a session did there.
 func (u *userCheckout) attach(ctx context.Context, index string) error {
-	if err := u.repo.restoreSettings(ctx, u.notify); err != nil {
+	if err := u.repo.settings.restore(ctx, u.notify); err != nil {
 		return err
 	}
 	dir, ref := u.repo.gitDir, branchRef(u.branch.name)
@@ -92,7 +92,7 @@ func (u *userCheckout) attach(ctx context.Context, index string) error {
 			return err
 		}
 	}
-	if err := u.repo.attachHead(ctx, u.branch.name); err != nil {
+	if err := u.repo.head.attach(ctx, u.branch.name); err != nil {
 		return err
 	}
 	return checkout.CopyIndex(index, filepath.Join(dir, "index"))
@@ -106,7 +106,7 @@ func (u *userCheckout) backUpLeftovers(ctx context.Context, from, tree, head str
 	}
 	changes = slices.DeleteFunc(changes, func(e git.Edit) bool { return u.files.contains(e.Path) })
 	var commits []string
-	if head != "" && head != from && head != u.branch.tip && head != u.repo.provisional() {
+	if head != "" && head != from && head != u.branch.tip && head != u.repo.head.provisional() {
 		commits = []string{head}
 	}
 	if len(changes)+len(commits) == 0 {

@@ -44,7 +44,7 @@ func (r *Run) Open(ctx context.Context, commit string) (*checkout.Checkout, erro
 			if err := r.user.attach(ctx, index); err != nil {
 				return err
 			}
-			return r.repo.detachHead(ctx, r.branch.name, commit)
+			return r.repo.head.detach(ctx, r.branch.name, commit)
 		},
 		Overlay: func(ctx context.Context, tree string) (string, error) {
 			r.mu.Lock()
