@@ -19,7 +19,7 @@ import (
 
 // baseline tries the gates before any session, so that no story is blamed for what was already broken or cannot run.
 type baseline struct {
-	loop *loop
+	*shared
 	rec  *record.Record
 	lane *lane
 	// tree is that of the commit tip. onBase is set when it is also the base's own.
@@ -46,7 +46,7 @@ func (b *baseline) check(ctx context.Context) error {
 	known := b.rec.State.Baseline
 	red := !gate.Green(found.Gates)
 	// A project with no tests yet is expected to be red, and a story may bring its test runner.
-	excused := known.Checked || known.AllowRed || red && !guard.HasTests(b.loop.Config.Guards, b.loop.Repo.Tree(b.tree))
+	excused := known.Checked || known.AllowRed || red && !guard.HasTests(b.Config.Guards, b.Repo.Tree(b.tree))
 	if err := stuckGates(found, excused); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (b *baseline) check(ctx context.Context) error {
 	if reflect.DeepEqual(now, known) {
 		return nil
 	}
-	return b.loop.update(ctx, func(tx *record.Tx) error {
+	return b.recorder.update(ctx, func(tx *record.Tx) error {
 		now.AllowRed = tx.State.Baseline.AllowRed
 		tx.State.Baseline = now
 		return nil
@@ -73,35 +73,35 @@ func (b *baseline) check(ctx context.Context) error {
 }
 
 func (b *baseline) try(ctx context.Context) (runner.Findings, error) {
-	l, known := b.loop, b.rec.State.Baseline
+	known := b.rec.State.Baseline
 	announced := false
 	found, err := b.lane.TryPlan(ctx, b.plan, b.tree, runner.Trial{
 		Tried: func(g project.Gate) bool {
-			ofBase := slices.ContainsFunc(l.base.Gates, func(other project.Gate) bool { return other.Name == g.Name })
+			ofBase := slices.ContainsFunc(b.plans.base.Gates, func(other project.Gate) bool { return other.Name == g.Name })
 			if known.Checked && (g.Configured() || !ofBase || slices.Contains(known.Gates, gateID(g))) {
 				return true
 			}
 			if !announced {
 				announced = true
-				l.emit(event.Event{Kind: event.StepStarted, Step: event.Baseline})
+				b.emit(event.Event{Kind: event.StepStarted, Step: event.Baseline})
 			}
 			return false
 		},
 		Excuse: func(g project.Gate) string { return b.excuse(ctx, g) },
-		Each:   l.gateEnded(event.Event{Step: event.Baseline}),
+		Each:   b.gateEnded(event.Event{Step: event.Baseline}),
 	})
 	for _, warning := range slices.Concat(b.plan.Warnings, found.MissingTools) {
-		l.emit(event.Event{Kind: event.Warning, Text: warning})
+		b.emit(event.Event{Kind: event.Warning, Text: warning})
 	}
 	if err != nil {
 		return found, err
 	}
-	l.remember(b.tree, found.Gates)
+	b.passed.Put(b.tree, found.Gates)
 	b.lane.quiet = true
 	// Only the base's own code may write the caches that later checkouts start from. A run can do without them.
 	if b.onBase && announced {
 		if err := b.lane.SaveCache(ctx); err != nil {
-			l.emit(event.Event{Kind: event.Warning, Text: err.Error()})
+			b.emit(event.Event{Kind: event.Warning, Text: err.Error()})
 		}
 	}
 	return found, nil
@@ -112,7 +112,7 @@ func (b *baseline) excuse(ctx context.Context, g project.Gate) string {
 	if left := b.rec.State.Baseline.Left(g.Name, g.Cmd); left != nil {
 		return left.Reason
 	}
-	if b.loop.CI != nil && g.Job != "" && b.loop.CI(ctx, b.rec.State.Branch.Start, g.Job) == record.CIPassed {
+	if b.CI != nil && g.Job != "" && b.CI(ctx, b.rec.State.Branch.Start, g.Job) == record.CIPassed {
 		return "it fails here on the base, where CI passes it"
 	}
 	return ""
@@ -167,16 +167,16 @@ func (b *baseline) confirmOnBase(ctx context.Context, found runner.Findings) err
 // tryBase tries the base's setup, and those of its gates, on a checkout of the base.
 func (b *baseline) tryBase(ctx context.Context, gates []record.LeftGate) (runner.Findings, error) {
 	start := b.rec.State.Branch.Start
-	tree, err := b.loop.Repo.TreeOf(start)
+	tree, err := b.Repo.TreeOf(start)
 	if err != nil {
 		return runner.Findings{}, err
 	}
-	clean, err := b.loop.openClean(ctx, start)
+	clean, err := b.checkouts.openClean(ctx, start)
 	if err != nil {
 		return runner.Findings{}, err
 	}
 	defer clean.Close()
-	return clean.TryPlan(ctx, b.loop.base, tree, runner.Trial{
+	return clean.TryPlan(ctx, b.plans.base, tree, runner.Trial{
 		Tried:  func(g project.Gate) bool { return record.Baseline{LeftToCI: gates}.Left(g.Name, g.Cmd) == nil },
 		Excuse: func(g project.Gate) string { return b.excuse(ctx, g) },
 		Each:   func(record.Gate) {},
@@ -191,12 +191,12 @@ func (b *baseline) outcome(found runner.Findings) record.Baseline {
 		NoGates: len(b.plan.Gates) == len(found.LeftToCI) && len(found.Gates) == 0, SkippedSetup: found.SkippedSetup,
 	}
 	for _, left := range found.LeftToCI {
-		left.Reason, left.Output = b.loop.Redactor.String(left.Reason), ""
+		left.Reason, left.Output = b.Redactor.String(left.Reason), ""
 		if before := known.Left(left.Name, left.Cmd); before != nil {
 			left.CI, left.Head = before.CI, before.Head
 		}
 		now.LeftToCI = append(now.LeftToCI, left)
-		b.loop.emit(event.Event{Kind: event.Warning, Text: fmt.Sprintf("the gate %s is left to CI, because %s.", left.Name, left.Reason)})
+		b.emit(event.Event{Kind: event.Warning, Text: fmt.Sprintf("the gate %s is left to CI, because %s.", left.Name, left.Reason)})
 	}
 	for _, g := range b.plan.Gates {
 		if !g.Configured() && now.Left(g.Name, g.Cmd) == nil {
@@ -214,8 +214,8 @@ func (b *baseline) compareWithClean(ctx context.Context, now record.Baseline, re
 	if len(passed) == 0 {
 		return nil
 	}
-	b.loop.emit(event.Event{Kind: event.StepStarted, Step: event.CleanBaseline})
-	clean, err := b.loop.openClean(ctx, b.tip)
+	b.emit(event.Event{Kind: event.StepStarted, Step: event.CleanBaseline})
+	clean, err := b.checkouts.openClean(ctx, b.tip)
 	if err != nil {
 		return err
 	}

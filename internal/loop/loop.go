@@ -1,16 +1,18 @@
 // Package loop works through a run's stories: a session, the guards, the gates and a review for each, then a commit or
 // a BUG story. It knows neither GitHub nor Redis.
+//
+// The scheduler picks stories. An attempt runs a story's sessions and has its work, the uncommitted change in a lane of
+// the checkoutPool, checked by package check. The lander commits it, the finisher gates a clean checkout at the end,
+// and the recorder saves the record for all of them.
 package loop
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync"
 	"time"
 
 	"ralph/internal/agent"
-	"ralph/internal/check/project"
+	"ralph/internal/check"
 	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/git/checkout"
@@ -19,8 +21,6 @@ import (
 	"ralph/internal/record"
 	"ralph/internal/record/event"
 	"ralph/internal/text/redact"
-	"ralph/internal/trigger"
-	"ralph/review"
 )
 
 // Store keeps a run's record and branch. The loop calls one method at a time.
@@ -38,11 +38,11 @@ type Workspace interface {
 	OpenClean(ctx context.Context, commit string) (*checkout.Checkout, error)
 }
 
-// Purse is a limit on spending that several runs share.
-type Purse interface {
+// DailyBudget is a limit on spending that several runs share.
+type DailyBudget interface {
 	Spend(ctx context.Context, usd float64)
-	// Empty returns why no session may start now, or nil.
-	Empty(ctx context.Context) (*record.Halt, error)
+	// Exhausted returns why no session may start now, or nil.
+	Exhausted(ctx context.Context) (*record.Halt, error)
 }
 
 // Options are what a run needs.
@@ -62,204 +62,64 @@ type Options struct {
 	Tools mise.Provider
 	// CI returns what the repository's own CI said of a commit, in the job of that name. It may be nil.
 	CI func(ctx context.Context, commit, job string) record.CIResult
-	// Purse may be nil.
-	Purse Purse
+	// DailyBudget may be nil.
+	DailyBudget DailyBudget
 	// Draining, once closed, lets no new session start.
 	Draining <-chan struct{}
 }
 
-type loop struct {
-	Options
-	// panel is nil when review is off.
-	panel *review.Panel
-	books books
-	// base is the plan of the commit start, the newest of the base branch that the branch holds.
-	base  project.Plan
-	start string
-	// landing is held by the one story that may move the branch.
-	landing sync.Mutex
-
-	mu   sync.Mutex
-	plan treePlan
-	idle []*lane
-	// green remembers the gates that passed on a tree.
-	green map[gateKey]record.Gate
+func (o *Options) emit(e event.Event) {
+	e.Time, e.Text = time.Now(), o.Redactor.String(e.Text)
+	o.Events(e)
 }
 
-// pause is a halt that the loop has yet to write into the record.
-type pause struct{ halt record.Halt }
-
-func (p *pause) Error() string { return p.halt.Message }
-
-func paused(reason record.HaltReason, message, output string) error {
-	return &pause{record.Halt{Reason: reason, Message: message, Output: output}}
+// gateEnded returns the function that reports each gate's result, as a copy of the event.
+func (o *Options) gateEnded(about event.Event) func(record.Gate) {
+	return func(result record.Gate) {
+		about.Kind, about.Gate = event.GateEnded, &result
+		o.emit(about)
+	}
 }
 
-// errHalted means that someone else has written a halt into the record.
-var errHalted = errors.New("the run is halted")
+func (o *Options) owns(path string) bool { return o.Owned != nil && o.Owned(path) }
+
+// shared is what all the stories of a run use.
+type shared struct {
+	*Options
+	recorder  *recorder
+	sessions  *sessions
+	checkouts *checkoutPool
+	plans     *plans
+	passed    *check.GateCache
+}
 
 // Run works until the record says that the run is finished or halted, and returns that record.
 // An error is a cancellation, trigger.ErrDraining or a fault; the record is then sound, and a later Run goes on from it.
 func Run(ctx context.Context, opts Options) (*record.Record, error) {
-	l := &loop{Options: opts, green: map[gateKey]record.Gate{}}
-	l.books.since = time.Now()
-	defer l.closeLanes()
+	recorder := newRecorder(&opts)
+	run := &shared{
+		Options: &opts, recorder: recorder, sessions: &sessions{Options: &opts, recorder: recorder},
+		checkouts: &checkoutPool{Options: &opts}, plans: &plans{Options: &opts}, passed: &check.GateCache{},
+	}
+	defer run.checkouts.closeIdle()
 
-	err := l.run(ctx)
+	err := (&scheduler{shared: run, lander: &lander{shared: run}}).run(ctx)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	var stop *pause
-	if errors.As(err, &stop) || errors.Is(err, errHalted) {
+	stop, isStop := errors.AsType[*pause](err)
+	if isStop || errors.Is(err, errHalted) {
 		err = nil
 	}
 	// What was spent is recorded however the run ends.
-	ctx, cancel := grace(ctx)
+	ctx, cancel := afterCancel(ctx)
 	defer cancel()
-	if stop != nil || l.books.unsaved() {
-		err = errors.Join(err, l.update(ctx, func(tx *record.Tx) error {
-			if stop != nil && tx.State.Halt == nil {
-				tx.State.HaltWith(l.stamp(stop.halt))
-			}
-			return nil
-		}))
-	}
-	rec, _, loadErr := l.load(ctx)
-	return rec, errors.Join(err, loadErr)
+	flushErr := recorder.flush(ctx, stop)
+	rec, _, loadErr := recorder.load(ctx)
+	return rec, errors.Join(err, flushErr, loadErr)
 }
 
-// grace returns a context for the bookkeeping that follows a cancellation.
-func grace(ctx context.Context) (context.Context, context.CancelFunc) {
+// afterCancel returns a context for what has to be saved even when ctx is cancelled.
+func afterCancel(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-}
-
-func (l *loop) stamp(halt record.Halt) *record.Halt {
-	halt.At = time.Now().UTC()
-	halt.Message, halt.Output = l.Redactor.String(halt.Message), l.Redactor.String(halt.Output)
-	return &halt
-}
-
-// run ends because every pass through it starts a session, which the limits count, or follows someone else's change.
-func (l *loop) run(ctx context.Context) error {
-	for prepared := false; ; {
-		rec, tip, err := l.load(ctx)
-		if err != nil {
-			return err
-		}
-		if rec.State.Halt != nil || rec.State.Finish != nil {
-			return nil
-		}
-		if err := stuck(rec); err != nil {
-			return err
-		}
-		switch idle := rec.Next() == ""; {
-		case l.start != rec.State.Branch.Start:
-			prepared, err = false, l.findGates(rec.State.Branch.Start)
-		case !prepared && (!idle || untried(l.base, rec.State.Baseline)):
-			prepared, err = true, l.preflight(ctx, rec, tip)
-		case idle && rec.State.Looping():
-			err = l.addRound(ctx)
-		case idle:
-			err = l.finish(ctx, rec, tip)
-		default:
-			err = l.schedule(ctx)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// findGates takes the plan from the base, so that no commit of the branch can take a gate away.
-func (l *loop) findGates(start string) error {
-	tree, err := l.Repo.TreeOf(start)
-	if err != nil {
-		return err
-	}
-	l.base, l.start = project.Resolve(l.Config, l.Repo.Tree(tree)), start
-	l.plan = treePlan{l.base, tree}
-	return nil
-}
-
-type carried struct {
-	id  string
-	err error
-}
-
-// schedule carries ready stories, as many at once as are allowed, until none is left or one must stop the rest.
-func (l *loop) schedule(ctx context.Context) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	busy, done := map[string]bool{}, make(chan carried)
-	var stop error
-	for {
-		for stop == nil {
-			var id string
-			if id, stop = l.pick(ctx, busy); id == "" {
-				break
-			}
-			busy[id] = true
-			go func() { done <- carried{id, l.carrySafely(ctx, id)} }()
-		}
-		if len(busy) == 0 {
-			return stop
-		}
-		ended := <-done
-		delete(busy, ended.id)
-		if ended.err == nil || errors.Is(ended.err, errSuperseded) {
-			continue
-		}
-		// Sessions in flight are paid for, so a pause lets them end.
-		var p *pause
-		if !errors.As(ended.err, &p) && !errors.Is(ended.err, trigger.ErrDraining) {
-			cancel(ended.err)
-		}
-		if stop == nil {
-			stop = ended.err
-		}
-	}
-}
-
-func (l *loop) pick(ctx context.Context, busy map[string]bool) (string, error) {
-	rec, _, err := l.load(ctx)
-	if err != nil {
-		return "", err
-	}
-	lanes := 1
-	if declaresGraph(rec) {
-		lanes = max(1, l.Config.Parallel)
-	}
-	if len(busy) >= lanes || rec.State.Halt != nil || rec.State.Health.BlockedInARow >= maxBlockedInARow {
-		return "", nil
-	}
-	if rec.State.Branch.Start != l.start {
-		// A merge has brought a new base, whose gates have to be tried first.
-		return "", nil
-	}
-	id := rec.Next()
-	if lanes > 1 {
-		id = rec.NextBeside(busy)
-	}
-	// A merge that another story overtakes has to be made again, so it runs alone.
-	for other := range busy {
-		if rec.Story(other).Merge+rec.Story(id).Merge != "" {
-			return "", nil
-		}
-	}
-	return id, nil
-}
-
-// carrySafely keeps a bug that one repository's files provoke from ending every other run on the worker.
-func (l *loop) carrySafely(ctx context.Context, id string) (err error) {
-	defer func() {
-		if v := recover(); v != nil {
-			err = fmt.Errorf("working on %s: panic: %v", id, v)
-		}
-	}()
-	return l.carry(ctx, id)
-}
-
-func (l *loop) emit(e event.Event) {
-	e.Time, e.Text = time.Now(), l.Redactor.String(e.Text)
-	l.Events(e)
 }

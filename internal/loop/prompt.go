@@ -54,29 +54,29 @@ type briefing struct {
 	Instructions string
 }
 
-func (l *loop) prompt(ctx context.Context, w *work) (string, error) {
+func (a *attempt) prompt(ctx context.Context) (string, error) {
 	b := briefing{
-		Config: l.Config, Project: w.rec.PRD, Gates: w.runnable(w.plan.Gates), LeftToCI: w.rec.LeftToCI(),
-		Memory: memory.Context(l.Repo.Tree(w.tree), l.Config.Memory, w.rec.Progress, w.story.Files),
-		Story:  w.story, Original: w.rec.PRD.Story(w.state().Parent),
-		Attempt: w.attempt(), Kept: w.tree != w.start, Feedback: w.state().Feedback, Hint: hint(w),
-		Allowed: shorten(l.rules(w).Allowed), Conflicts: shorten(w.conflicts),
-		Librarian: l.librarianAsks(w.rec), Lesson: w.state().Origin == record.FromFeedback,
+		Config: a.Config, Project: a.rec.PRD, Gates: a.work.runnable(a.work.plan), LeftToCI: a.rec.LeftToCI(),
+		Memory: memory.Context(a.Repo.Tree(a.work.diff.After), a.Config.Memory, a.rec.Progress, a.story.Files),
+		Story:  a.story, Original: a.rec.PRD.Story(a.state().Parent),
+		Attempt: a.attemptNumber(), Kept: a.work.diff.After != a.work.diff.Before, Feedback: a.state().Feedback, Hint: a.hint(),
+		Allowed: shorten(a.work.rules().Allowed), Conflicts: shorten(a.work.conflicts),
+		Librarian: a.notesAreDue(a.rec), Lesson: a.kind.Correction,
 	}
-	if _, green := l.remembered(w.start, w.runnable(w.guarded.Gates)); w.rec.State.Baseline.Red && !green {
+	if _, green := a.passed.Get(a.work.diff.Before, a.work.runnable(a.work.guarded)...); a.rec.State.Baseline.Red && !green {
 		b.RedStart = true
 	}
-	for _, id := range shorten(w.rec.Blocked()) {
-		if s := w.rec.PRD.Story(id); s != nil {
+	for _, id := range shorten(a.rec.Blocked()) {
+		if s := a.rec.PRD.Story(id); s != nil {
 			id += ": " + s.Title
 		}
 		b.Blocked = append(b.Blocked, id)
 	}
 	name := "implement.md"
-	if w.state().Origin == record.FromLoop {
+	if a.kind.Round {
 		name = "round.md"
 		var err error
-		if b.Instructions, err = l.renderPackage(ctx, w); err != nil {
+		if b.Instructions, err = a.renderPackage(ctx); err != nil {
 			return "", err
 		}
 	}
@@ -84,20 +84,16 @@ func (l *loop) prompt(ctx context.Context, w *work) (string, error) {
 	if err := prompts.ExecuteTemplate(&text, name, b); err != nil {
 		return "", fmt.Errorf("writing the prompt: %w", err)
 	}
-	return l.Redactor.String(text.String()), nil
+	return a.Redactor.String(text.String()), nil
 }
 
-func (l *loop) renderPackage(ctx context.Context, w *work) (string, error) {
-	state, site := w.rec.State.Loop, w.lane.Site
-	body, err := l.Package.Render(ctx, site, filepath.Join(site.Dir, filepath.FromSlash(state.Dir)), state.Args)
+func (a *attempt) renderPackage(ctx context.Context) (string, error) {
+	state, site := a.rec.State.Loop, a.work.lane.Site
+	body, err := a.Package.Render(ctx, site, filepath.Join(site.Dir, filepath.FromSlash(state.Dir)), state.Args)
 	if err != nil && ctx.Err() == nil {
 		return "", paused(record.HaltPreflight, "The RALPH.md package cannot be rendered.", err.Error())
 	}
-	return body, cmp.Or(err, w.lane.Restore(ctx, w.tree))
-}
-
-func hint(w *work) string {
-	return cmp.Or(w.state().Hint, w.rec.Story(w.state().Parent).Hint, w.rec.State.Hint)
+	return body, cmp.Or(err, a.work.restore(ctx))
 }
 
 // Instructions returns a tree's CLAUDE.md, for agents that are kept from loading the repository's settings themselves.

@@ -1,120 +1,71 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
-	"slices"
-	"time"
+	"strings"
 
-	"ralph/internal/check/guard"
-	"ralph/internal/check/runner"
-	"ralph/internal/git"
-	"ralph/internal/prd/criterion"
+	"ralph/internal/check"
+	"ralph/internal/check/gate"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
-	"ralph/review"
 )
 
-const maxReviewPatch = 4 << 20
+// checkSteps has the step of a run under which each step of the checks is shown.
+var checkSteps = map[check.Step]event.Step{check.StepGates: event.Gates, check.StepProof: event.Proof}
 
-// verify finds out what w.tree is worth. A failed review is a result; only what keeps it from a commit is a *failure.
-func (l *loop) verify(ctx context.Context, w *work) error {
-	if w.state().Origin == record.FromLoop && len(w.changes) == 0 {
-		return nil
-	}
-	if err := l.resolved(w); err != nil {
+// verify runs checks on the change, and makes what they find the work's result.
+func (w *work) verify(ctx context.Context, checks ...check.Check) error {
+	if err := w.markersLeft(); err != nil {
 		return err
 	}
-	if err := l.gateWork(ctx, w); err != nil {
-		return err
+	found, err := w.runChecks(ctx, checks...)
+	w.result, w.images = record.Result{Gates: found.Gates, Proof: found.Proof, Notes: found.Notes}, found.Images
+	return err
+}
+
+// runChecks hands the change to package check. A failed check is a *failure, worded for the next session.
+func (w *work) runChecks(ctx context.Context, checks ...check.Check) (check.Evidence, error) {
+	gates := w.plan.Gates
+	if w.plan = w.plans.extend(ctx, w.plan, w.diff.After); w.kind.Merge {
+		// The gates that a new base brings may not run here, which the next baseline finds out.
+		w.plan.Gates = gates
 	}
-	if w.state().Merge != "" && len(w.changes)+len(w.conflicts) == 0 {
-		// A clean merge holds no one's work but the two sides'.
-		return nil
-	}
-	if err := l.examineTests(ctx, w); err != nil {
-		return err
-	}
-	if l.panel == nil {
-		w.result.Criteria = review.Settle(w.story.Criteria, w.result.Gates)
-		w.doubtLeftGates(w.result.Criteria)
-		if len(w.changes) == 0 {
-			w.unconfirmed = noChange
+	found, err := check.Run(ctx, check.Input{
+		Diff: w.diff, Config: w.Config, Repo: w.Repo, Redactor: w.Redactor, Runner: w.lane.Runner,
+		Plan: w.plan.Plan, Baseline: w.rec.State.Baseline, Passed: w.passed, Amend: w.amend,
+		AllGates: w.kind.AllGates || w.kind.Merge, ProofOptional: w.kind.RepairsBranch,
+		OnStep: func(step check.Step) { w.emit(w.event(event.StepStarted, checkSteps[step], "")) },
+		OnGate: w.gateEnded(w.event("", event.Gates, "")),
+	}, checks...)
+	failed, ok := errors.AsType[*check.Failure](err)
+	switch {
+	case ok && len(failed.Violations) > 0:
+		tree, err := w.undo(w.diff.After, failed.Violations)
+		if err == nil {
+			_, err = w.amend(ctx, tree)
 		}
-		return nil
+		return found, cmp.Or[error](err, w.violated(failed.Violations))
+	case ok && !gate.Green(found.Gates):
+		return found, w.gatesFailed(failed, found.Gates)
+	default:
+		return found, asFailure(err)
 	}
-	return l.review(ctx, w)
 }
 
-func (l *loop) review(ctx context.Context, w *work) error {
-	rec, _, err := l.load(ctx)
-	if err != nil {
-		return err
+// gatesFailed returns the failure for red gates. It is final when the same files fail in the same way twice.
+func (w *work) gatesFailed(cause *check.Failure, results []record.Gate) *failure {
+	failed := &failure{reason: cause.Reason, output: cause.Output}
+	if len(w.resetSubmodules) > 0 {
+		failed.reason += " They ran without the edits in " + strings.Join(shorten(w.resetSubmodules), ", ") +
+			": no commit can hold a change inside a submodule."
 	}
-	if err := errors.Join(w.current(rec), l.mayPay(ctx, rec)); err != nil {
-		return err
+	red := redGates{w.diff.After, gate.Fingerprint(results)}
+	if red == w.lastRed {
+		failed.reason += " The last session changed nothing, and the failure is the same."
+		failed.final = true
 	}
-	request, err := l.reviewRequest(ctx, w)
-	if err != nil {
-		return err
-	}
-	request.Session.BudgetUSD = l.budget(rec) - rec.State.Allowance.USD
-	l.emit(w.event(event.StepStarted, event.Review, ""))
-	began := time.Now()
-	judged, err := l.panel.Judge(ctx, request, func() error { return w.lane.Restore(ctx, w.tree) })
-	l.charge(ctx, charge{story: w.story.ID, spend: judged.Spend})
-	l.sessionEnded(w, event.Review, judged.Spend, began)
-	var unreadable *review.UnreadableError
-	if errors.As(err, &unreadable) {
-		const reason = "The review crashed or could not be read three times. Check `review.agent_command`."
-		return l.unlessBroke(ctx, &failure{reason: reason, output: unreadable.Reason, final: true})
-	}
-	if err != nil {
-		return providerPause(err)
-	}
-	w.result.Review = &judged.Review
-	w.doubtLeftGates(judged.Review.Criteria)
-	if judged.Review.Passed {
-		w.unconfirmed = l.doubt(w, judged)
-	}
-	return nil
+	w.lastRed = red
+	return failed
 }
-
-func (l *loop) reviewRequest(ctx context.Context, w *work) (review.Request, error) {
-	patch, err := l.Repo.Patch(ctx, w.start, w.tree, 3, maxReviewPatch)
-	request := review.Request{
-		Story: w.story, Original: w.rec.PRD.Story(w.state().Parent),
-		Patch: patch, Changes: w.changes, Tree: l.Repo.Tree(w.tree),
-		Gates: w.result.Gates, Proof: w.result.Proof, Notes: w.result.Notes,
-		Guards: l.Config.Guards, Hint: hint(w), Session: l.newSession(w, event.Review),
-	}
-	request.Story.Criteria = criterion.ToJudge(w.story)
-	for _, image := range w.images {
-		request.Images = append(request.Images, image.file)
-		request.Session.ReadDirs = []string{filepath.Join(w.lane.Site.Temp, runner.ArtifactDir)}
-	}
-	return request, err
-}
-
-const noChange = "The session changed nothing."
-
-// doubt returns why a passing review does not pass the story, or "" when Ralph has checked something itself.
-func (l *loop) doubt(w *work, judged review.Verdict) string {
-	if len(w.changes) == 0 {
-		return noChange
-	}
-	if judged.Anchored || w.result.Proof == record.Proven || !judged.JudgesCriteria {
-		return ""
-	}
-	// A clean checkout confirms the first two, and a round of a package promises nothing in particular.
-	if origin := w.origin(); origin == record.FromFinal || origin == record.FromMerge || origin == record.FromLoop {
-		return ""
-	}
-	if !slices.ContainsFunc(w.changes, func(c git.Change) bool { return l.class(c) != guard.Test }) {
-		return "Only tests changed, and they pass without any other change."
-	}
-	return "The reviewer's evidence points at nothing that the story changed, and no test went from red to green."
-}
-
-func (l *loop) class(c git.Change) guard.Class { return guard.Classify(l.Config.Guards, c.Path) }

@@ -66,7 +66,7 @@ func (d *drive) mayPlan(ctx context.Context) error {
 		return trigger.ErrDraining
 	default:
 	}
-	h, err := purse{d.visit}.Empty(ctx)
+	h, err := purse{d.visit}.Exhausted(ctx)
 	if h != nil {
 		return halted{h}
 	}

@@ -81,7 +81,7 @@ func (d *drive) readStories(path string) (p prd.PRD, warnings []string, err erro
 func (d *drive) options(ctx context.Context) (loop.Options, error) {
 	opts := loop.Options{
 		Config: d.cfg, Repo: d.store.repo, Store: d.store, Agents: d.Agents, Redactor: d.Redactor,
-		Purse: purse{d.visit}, Draining: d.draining, CI: ciResults(d.hub),
+		DailyBudget: purse{d.visit}, Draining: d.draining, CI: ciResults(d.hub),
 		Owned: func(path string) bool { return path == record.PRDFile },
 	}
 	files, state := d.store.repo.Tree(d.base), d.store.rec.State

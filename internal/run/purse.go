@@ -8,7 +8,7 @@ import (
 	"ralph/internal/record"
 )
 
-// purse is the operator's daily cap, as a loop.Purse.
+// purse is the operator's daily cap, as a loop.DailyBudget.
 type purse struct{ v *visit }
 
 func (p purse) Spend(ctx context.Context, usd float64) {
@@ -17,7 +17,7 @@ func (p purse) Spend(ctx context.Context, usd float64) {
 	}
 }
 
-func (p purse) Empty(ctx context.Context) (*record.Halt, error) {
+func (p purse) Exhausted(ctx context.Context) (*record.Halt, error) {
 	limit := p.v.DailyBudgetUSD
 	if limit == 0 {
 		return nil, nil

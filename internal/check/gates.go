@@ -1,0 +1,101 @@
+package check
+
+import (
+	"context"
+	"slices"
+
+	"ralph/internal/check/proof"
+	"ralph/internal/check/runner"
+	"ralph/internal/config"
+	"ralph/internal/git"
+	"ralph/internal/record"
+)
+
+// Gates installs what the change needs, and runs the gates that it affects. An empty change is judged by every gate.
+func Gates(ctx context.Context, j *Job) error {
+	if err := j.install(ctx); err != nil {
+		return CommandFailure(err)
+	}
+	wanted := j.Plan.Gates
+	if !j.AllGates && len(j.Changes) > 0 {
+		wanted = j.Plan.Affected(Paths(j.Changes))
+	}
+	gates := j.Runner.Runnable(wanted, j.Baseline)
+	fixes, err := j.runGates(ctx, gates)
+	if err == nil && len(fixes) > 0 && j.Amend != nil {
+		err = j.takeFixes(ctx, gates, fixes)
+	}
+	if err != nil {
+		return err
+	}
+	j.trials = &proof.Trials{Repo: j.Repo, Runner: j.Runner, Before: j.Before, After: j.After, Gates: proof.TestGates(gates, j.Evidence.Gates)}
+	return GateFailure(j.Evidence.Gates)
+}
+
+// install runs setup if the change touches a manifest. The lock files that this updates become part of the change.
+func (j *Job) install(ctx context.Context) error {
+	locks, err := j.Runner.Prepare(ctx, runner.Usable(j.Plan, j.Baseline), j.After)
+	if err != nil || len(locks) == 0 || len(j.Changes) == 0 || j.Amend == nil {
+		return err
+	}
+	tree, err := j.Repo.Edit(j.After, locks)
+	if err != nil {
+		return err
+	}
+	err = j.amend(ctx, tree)
+	j.Runner.SetUpFor(j.After)
+	return err
+}
+
+func (j *Job) amend(ctx context.Context, tree string) error {
+	amended, err := j.Amend(ctx, tree)
+	if err == nil {
+		j.Diff = amended
+	}
+	return err
+}
+
+// runGates puts the gates' results for After into the evidence. It returns what they rewrote in the changed files.
+func (j *Job) runGates(ctx context.Context, gates []config.Gate) (fixes []git.Edit, err error) {
+	var known bool
+	if j.Evidence.Gates, known = j.Passed.Get(j.After, gates...); known {
+		return nil, nil
+	}
+	j.announce(StepGates)
+	results, err := j.Runner.Run(ctx, gates, j.After, func(result record.Gate) {
+		if j.OnGate != nil {
+			j.OnGate(result)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	j.Passed.Put(j.After, results.Gates)
+	changed := Paths(j.Changes)
+	for _, c := range results.Rewritten {
+		if c.Kind == git.Modified && slices.Contains(changed, c.Path) {
+			fixes = append(fixes, c.Apply()...)
+		}
+	}
+	j.Evidence.Gates = results.Gates
+	j.Evidence.Images, err = j.collectImages()
+	return fixes, err
+}
+
+// takeFixes makes what a gate rewrote, as a linter with --write does, part of the change, and runs the gates again.
+// A gate that rewrites the files on every run is fixing nothing, and the change then stays as it was.
+func (j *Job) takeFixes(ctx context.Context, gates []config.Gate, fixes []git.Edit) error {
+	original, results := j.After, j.Evidence.Gates
+	fixed, err := j.Repo.Edit(original, fixes)
+	if err != nil {
+		return err
+	}
+	if err := j.amend(ctx, fixed); err != nil || j.After == original {
+		return err
+	}
+	if fixes, err = j.runGates(ctx, gates); err != nil || len(fixes) == 0 {
+		return err
+	}
+	j.Evidence.Gates = results
+	return j.amend(ctx, original)
+}

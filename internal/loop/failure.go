@@ -1,0 +1,44 @@
+package loop
+
+import (
+	"errors"
+	"fmt"
+
+	"ralph/internal/check"
+	"ralph/internal/record"
+)
+
+// maxListed bounds a list in a prompt or a message.
+const maxListed = 30
+
+// failure is an attempt that did not get to a commit.
+type failure struct {
+	// reason is one sentence; output is what a command printed.
+	reason, output string
+	question       string
+	// final blocks the story whatever attempts it has left.
+	final bool
+}
+
+func (f *failure) Error() string { return f.reason }
+
+// asFailure returns a *failure for a failed check, and any other error as it is.
+func asFailure(err error) error {
+	if failed, ok := errors.AsType[*check.Failure](err); ok {
+		return &failure{reason: failed.Reason, output: failed.Output}
+	}
+	return err
+}
+
+func refusal(err error) *record.RefusedError {
+	refused, _ := errors.AsType[*record.RefusedError](err)
+	return refused
+}
+
+// shorten cuts a list to maxListed items, and says how many are left out.
+func shorten(items []string) []string {
+	if len(items) <= maxListed {
+		return items
+	}
+	return append(items[:maxListed:maxListed], fmt.Sprintf("and %d more", len(items)-maxListed))
+}

@@ -1,0 +1,47 @@
+package loop
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"ralph/internal/prd"
+	"ralph/internal/record"
+	"ralph/internal/record/event"
+)
+
+// errSuperseded means that the story was finished, changed or removed while it was being worked on.
+var errSuperseded = errors.New("the story is no longer the one that was picked")
+
+// picked is a story as it was when the scheduler picked it.
+type picked struct {
+	story prd.Story
+	kind  record.Kind
+	// rec is the run as the present attempt found it.
+	rec *record.Record
+}
+
+func (p *picked) state() *record.Story { return p.rec.Story(p.story.ID) }
+
+func (p *picked) attemptNumber() int { return p.state().Failures + 1 }
+
+// hint returns a writer's advice for the story, or "".
+func (p *picked) hint() string {
+	return cmp.Or(p.state().Hint, p.rec.Story(p.state().Parent).Hint, p.rec.State.Hint)
+}
+
+func (p *picked) event(kind event.Kind, step event.Step, text string) event.Event {
+	return event.Event{Kind: kind, Story: p.story.ID, Attempt: p.attemptNumber(), Step: step, Text: text}
+}
+
+// stillWanted returns why work on the story may no longer change rec, or nil.
+func (p *picked) stillWanted(rec *record.Record) error {
+	if rec.State.Halt != nil {
+		return errHalted
+	}
+	s := rec.PRD.Story(p.story.ID)
+	if s == nil || !rec.Open(s) || s.Description != p.story.Description || !slices.Equal(s.Criteria, p.story.Criteria) {
+		return errSuperseded
+	}
+	return nil
+}
