@@ -3,7 +3,9 @@ package app
 import (
 	"regexp"
 	"strings"
-	"unicode/utf8"
+
+	"ralph/internal/text/cut"
+	"ralph/internal/text/textfile"
 )
 
 const (
@@ -15,7 +17,6 @@ const (
 )
 
 var (
-	fenceLine     = regexp.MustCompile("^( {0,3})(`{3,}|~{3,})(.*)")
 	closingMarker = regexp.MustCompile(`(?:^|\n)(<!--[^\n<>]{0,500}-->)\s*$`)
 )
 
@@ -52,7 +53,7 @@ func cutMarkdown(markdown string, limit int) string {
 		if len(line) <= longLine || after != closer {
 			break
 		}
-		part := cutBytes(line, limit-size-len(closer)-1)
+		part := cut.Start(line, limit-size-len(closer)-1)
 		if closer == "" {
 			// Half a code span or tag would set free the text inside it.
 			if i := strings.IndexAny(part, "`<"); i >= 0 {
@@ -69,36 +70,22 @@ func cutMarkdown(markdown string, limit int) string {
 
 // fenceAfter returns the line that would close the fence open after line, given the same for before it.
 func fenceAfter(line, closer string) string {
-	m := fenceLine.FindStringSubmatch(line)
-	switch {
-	case m == nil:
+	// GitHub takes a line that is indented further for code or for text.
+	indent := len(line) - len(strings.TrimLeft(line, " "))
+	if indent > 3 || strings.HasPrefix(line[indent:], "\t") {
 		return closer
-	case closer == "" && (m[2][0] == '~' || !strings.Contains(m[3], "`")):
-		return m[1] + m[2]
-	case closer != "" && strings.HasPrefix(m[2], strings.TrimSpace(closer)) && strings.TrimSpace(m[3]) == "":
+	}
+	switch open := textfile.Fence(strings.TrimSpace(closer)).After(line); {
+	case open == "":
 		return ""
+	case closer == "":
+		return line[:indent] + string(open)
 	}
 	return closer
 }
 
-// cutBytes returns the start of s in at most limit bytes, without splitting a character.
-func cutBytes(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	limit = max(limit, 0)
-	for limit > 0 && !utf8.RuneStart(s[limit]) {
-		limit--
-	}
-	return s[:limit]
-}
-
 // fitTitle returns s as one line that every title field accepts.
 func fitTitle(s string) string {
-	const maxTitleBytes, ellipsis = 255, "…"
-	s = strings.Join(strings.Fields(strings.ToValidUTF8(s, "\uFFFD")), " ")
-	if len(s) <= maxTitleBytes {
-		return s
-	}
-	return cutBytes(s, maxTitleBytes-len(ellipsis)) + ellipsis
+	const maxTitleBytes = 255
+	return cut.Truncate(strings.Join(strings.Fields(strings.ToValidUTF8(s, "\uFFFD")), " "), maxTitleBytes)
 }

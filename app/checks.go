@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/google/go-github/v62/github"
+
+	"ralph/internal/text/cut"
 )
 
 const (
@@ -190,7 +192,7 @@ func (c Check) annotations() []wireAnnotation {
 		message := strings.ToValidUTF8(cmp.Or(strings.TrimSpace(a.Message), a.Title), "\uFFFD")
 		return wireAnnotation{
 			Path: a.Path, StartLine: max(a.Line, 1), EndLine: max(a.Line, 1), Level: a.Level,
-			Title: fitTitle(a.Title), Message: cutBytes(message, maxBodyBytes),
+			Title: fitTitle(a.Title), Message: cut.Start(message, maxBodyBytes),
 		}
 	})
 	return all[:min(len(all), maxAnnotations)]

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"ralph/internal/text/cut"
 )
 
 const (
@@ -79,7 +81,7 @@ func (r *Repo) failedCheckRuns(ctx context.Context, sha string) ([]CIFailure, er
 		summary := strings.TrimSpace(w.Output.Title + "\n" + w.Output.Summary + "\n" + w.Output.Text)
 		return CIFailure{
 			ID: w.ID, Name: w.Name, URL: cmp.Or(w.HTMLURL, w.DetailsURL), Actions: w.App.Slug == actionsApp,
-			Summary: cutBytes(r.app.cfg.Redactor.String(summary), maxSummaryBytes),
+			Summary: cut.Start(r.app.cfg.Redactor.String(summary), maxSummaryBytes),
 		}
 	}), nil
 }
@@ -114,7 +116,7 @@ func (r *Repo) failedStatuses(ctx context.Context, sha string) ([]CIFailure, err
 	return convert(latest, func(w wireStatus) bool {
 		return w.State == "failure" && !deploymentName.MatchString(w.Context)
 	}, func(w wireStatus) CIFailure {
-		summary := cutBytes(r.app.cfg.Redactor.String(w.Description), maxSummaryBytes)
+		summary := cut.Start(r.app.cfg.Redactor.String(w.Description), maxSummaryBytes)
 		return CIFailure{ID: w.ID, Name: w.Context, URL: w.TargetURL, Summary: summary}
 	}), optional(err)
 }

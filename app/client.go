@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"ralph/internal/text/cut"
 )
 
 const (
@@ -131,7 +133,7 @@ func (c *client) judge(req call, ans *answer) error {
 		ans.status == http.StatusFound && req.download:
 		return nil
 	}
-	err := &statusError{status: ans.status, message: cutBytes(c.redactor.String(explanation(ans.body)), 500)}
+	err := &statusError{status: ans.status, message: cut.Start(c.redactor.String(explanation(ans.body)), 500)}
 	switch {
 	case isLimit(err, ans.header):
 		return &RateLimitError{Until: c.limits.refused(ans.header)}

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"ralph/internal/text/cut"
 )
 
 type graphQLAnswer struct {
@@ -20,7 +22,7 @@ type graphQLError struct {
 	Message string `json:"message"`
 }
 
-func (e graphQLError) Error() string { return "GitHub answered: " + cutBytes(e.Message, 500) }
+func (e graphQLError) Error() string { return "GitHub answered: " + cut.Start(e.Message, 500) }
 
 func (e graphQLError) Unwrap() error {
 	switch e.Type {

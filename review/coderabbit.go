@@ -15,6 +15,7 @@ import (
 	"ralph/internal/agent"
 	"ralph/internal/proc"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -159,8 +160,8 @@ var codeRabbitSeverities = map[string]record.Severity{
 func (s *codeRabbitStream) add(e codeRabbitEvent) {
 	f := record.Finding{
 		Severity: cmp.Or(codeRabbitSeverities[strings.ToLower(e.Severity)], record.Major),
-		File:     escape.Truncate(e.FileName, maxPath), Line: int(e.StartLine),
-		Title: escape.Truncate(e.Title, maxTitle), Detail: escape.Truncate(cmp.Or(e.Instructions, e.Comment), maxDetail),
+		File:     cut.Truncate(e.FileName, maxPath), Line: int(e.StartLine),
+		Title: cut.Truncate(e.Title, maxTitle), Detail: cut.Truncate(cmp.Or(e.Instructions, e.Comment), maxDetail),
 	}
 	if s.seen++; s.seen <= maxEvents || f.Blocks() && !s.blocks {
 		s.findings = append(s.findings, f)
@@ -203,7 +204,7 @@ func (s *codeRabbitStream) accountError(now time.Time) error {
 	if s.failure == nil {
 		return nil
 	}
-	message := "CodeRabbit: " + escape.Truncate(escape.OneLine(cmp.Or(s.failure.Message, s.failure.ErrorType)), maxTitle)
+	message := "CodeRabbit: " + cut.Truncate(escape.OneLine(cmp.Or(s.failure.Message, s.failure.ErrorType)), maxTitle)
 	switch {
 	case s.failure.ErrorType == "rate_limit":
 		units := map[string]time.Duration{"h": time.Hour, "m": time.Minute, "s": time.Second}

@@ -1,6 +1,8 @@
 package review
 
 import (
+	"ralph/internal/text/cut"
+
 	_ "embed"
 	"fmt"
 	"strconv"
@@ -95,7 +97,7 @@ func cutPatch(patch string, limit int) (kept string, omitted []string) {
 		}
 		first, _, _ := strings.Cut(file, "\n")
 		_, name, _ := strings.Cut(strings.Replace(first, ` "b/`, ` b/"`, 1), " b/")
-		omitted = append(omitted, escape.Truncate(name, maxPath))
+		omitted = append(omitted, cut.Truncate(name, maxPath))
 	}
 	return out.String(), omitted
 }

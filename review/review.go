@@ -16,6 +16,7 @@ import (
 	"ralph/internal/prd"
 	"ralph/internal/proc"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -170,7 +171,7 @@ func (h *hearing) ask(ctx context.Context, r reviewer, q question, tries int) (o
 		h.spend.Add(spend)
 		unreadable, again := errors.AsType[*UnreadableError](err)
 		if again {
-			q.Unreadable, err = escape.Truncate(h.Session.Site.Redactor.String(unreadable.Reason), maxDetail), nil
+			q.Unreadable, err = cut.Truncate(h.Session.Site.Redactor.String(unreadable.Reason), maxDetail), nil
 		}
 		if restoreErr := h.restore(); restoreErr != nil {
 			err = errors.Join(err, fmt.Errorf("restoring the files after a review: %w", restoreErr))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -64,14 +65,14 @@ func (t *tally) weigh(text string, said claim) record.Criterion {
 	}
 	cited, resolves := t.evidence.resolve(said.evidence)
 	c.Path, c.Line, c.Gate = cited.path, cited.line, cited.gate
-	words := escape.Truncate(t.redact(escape.OneLine(said.evidence)), maxDetail)
+	words := cut.Truncate(t.redact(escape.OneLine(said.evidence)), maxDetail)
 	switch {
 	case said.standing == record.Unmet:
 		c.Note = words
 	case words == "":
 		c.Standing, c.Note = record.Unverified, "The reviewer gave no evidence."
 	case !resolves:
-		c.Standing, c.Note = record.Unverified, "The reviewer's evidence does not resolve: "+escape.Truncate(words, maxTitle)
+		c.Standing, c.Note = record.Unverified, "The reviewer's evidence does not resolve: "+cut.Truncate(words, maxTitle)
 	}
 	return c
 }
@@ -110,8 +111,8 @@ func (t *tally) tidy(f record.Finding) record.Finding {
 			detail = ""
 		}
 	}
-	f.Title, f.Detail = escape.Truncate(cmp.Or(title, "A defect that the reviewer did not describe"), maxTitle), escape.Truncate(detail, maxDetail)
-	f.File = escape.Truncate(t.redact(escape.OneLine(t.evidence.relative(f.File))), maxPath)
+	f.Title, f.Detail = cut.Truncate(cmp.Or(title, "A defect that the reviewer did not describe"), maxTitle), cut.Truncate(detail, maxDetail)
+	f.File = cut.Truncate(t.redact(escape.OneLine(t.evidence.relative(f.File))), maxPath)
 	if f.File == "" {
 		f.Line = 0
 	}

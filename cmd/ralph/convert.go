@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ralph/internal/prd"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/internal/ui/terminal"
 )
@@ -69,7 +70,7 @@ func convertInput(root string, args []string) (string, error) {
 	case len(found) == 0:
 		return "", errors.New("there is no tasks/prd-*.md; name a markdown PRD, or write one with `ralph plan`")
 	case len(found) > 1:
-		return "", fmt.Errorf("there are several PRDs; name one of %s", escape.Truncate(strings.Join(found, ", "), 1000))
+		return "", fmt.Errorf("there are several PRDs; name one of %s", cut.Truncate(strings.Join(found, ", "), 1000))
 	}
 	return authoringPath(filepath.Join(root, found[0])), nil
 }

@@ -36,7 +36,7 @@ func (a apiAgent) Name() string { return apiName }
 
 // key leaves out a subscription's token, which only Claude Code may use.
 func (a apiAgent) key() (sdkoption.RequestOption, bool) {
-	own := environ(a.host.Environ)
+	own := variables(a.host.Environ)
 	if key := own.get("ANTHROPIC_API_KEY"); key != "" {
 		return sdkoption.WithAPIKey(key), true
 	}
@@ -70,7 +70,7 @@ func (a apiAgent) Run(ctx context.Context, s Session) (Result, error) {
 	if l.err != nil {
 		return Result{}, l.err
 	}
-	transport := environ(a.host.Environ).transport()
+	transport := variables(a.host.Environ).transport()
 	defer transport.CloseIdleConnections()
 	c := a.newConversation(l, transport)
 

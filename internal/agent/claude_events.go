@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"ralph/internal/text/cut"
 )
 
 // claudeEvent is a line of Claude Code's stream-json, a format that Amp and Cursor have adopted.
@@ -203,7 +205,7 @@ func (r *claudeReader) result(t *transcript, e claudeEvent) {
 	said := cmp.Or(strings.Join(e.Errors, "; "), e.Error)
 	switch {
 	case !e.IsError:
-		t.worked, t.problem, t.message = true, nil, cmp.Or(tail(e.Result, maxMessage), t.message)
+		t.worked, t.problem, t.message = true, nil, cmp.Or(cut.End(e.Result, maxMessage), t.message)
 	case t.problem != nil:
 	case said != "":
 		t.report(problem{status: e.Status, text: said})

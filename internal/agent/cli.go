@@ -95,8 +95,8 @@ func (a cliAgent) Check(ctx context.Context, site proc.Site) error {
 	if err != nil {
 		return err
 	}
-	switch env := slices.Concat(environ(a.host.Environ), site.Env); {
-	case env.hasAny(a.keys...), a.name == claude.name && environ(site.Env).hasAny(claudeClouds...):
+	switch env := slices.Concat(variables(a.host.Environ), site.Env); {
+	case env.hasAny(a.keys...), a.name == claude.name && variables(site.Env).hasAny(claudeClouds...):
 		return nil
 	case a.host.Worker:
 		err = errNoLogin

@@ -87,7 +87,7 @@ func configureCodex(l *launch) {
 }
 
 func checkCodexLogin(ctx context.Context, site proc.Site, program string) error {
-	env := environ(site.Env)
+	env := variables(site.Env)
 	home := cmp.Or(env.get("CODEX_HOME"), filepath.Join(env.get("HOME"), ".codex"))
 	if settings, err := os.ReadFile(filepath.Join(home, "config.toml")); err == nil && strings.Contains(string(settings), "model_provider") {
 		return nil // Another provider needs no login with OpenAI.

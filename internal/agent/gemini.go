@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ralph/internal/proc"
+	"ralph/internal/text/cut"
 )
 
 var gemini = adapter{
@@ -79,14 +80,14 @@ func configureGeminiHome(l *launch) {
 
 // geminiIsSetUp reports whether the user has settings of their own, which may choose a way to log in.
 func geminiIsSetUp(site proc.Site) bool {
-	env := environ(site.Env)
+	env := variables(site.Env)
 	return env.hasAny("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_GCA", "GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_SETTINGS_PATH") ||
 		anyExists(env.get("HOME"), ".gemini/settings.json", ".gemini/.env", ".gemini/GEMINI.md")
 }
 
 // checkGeminiLogin goes by files, since the CLI has no status command.
 func checkGeminiLogin(_ context.Context, site proc.Site, _ string) error {
-	if geminiIsSetUp(site) || anyExists(site.Dir, ".gemini", ".env") || anyExists(environ(site.Env).get("HOME"), ".env") {
+	if geminiIsSetUp(site) || anyExists(site.Dir, ".gemini", ".env") || anyExists(variables(site.Env).get("HOME"), ".env") {
 		return nil
 	}
 	return errNoLogin
@@ -142,7 +143,7 @@ func (r *geminiReader) event(t *transcript, line []byte) {
 	case e.Type == "message" && e.Role == "assistant":
 		t.progress()
 		if r.text.WriteString(e.Content); r.text.Len() > 2*maxMessage {
-			kept := tail(r.text.String(), maxMessage)
+			kept := cut.End(r.text.String(), maxMessage)
 			r.text.Reset()
 			r.text.WriteString(kept)
 		}

@@ -58,7 +58,7 @@ func (b *bench) confine(read ...string) {
 	}
 }
 
-func (b *bench) home() string { return environ(b.session.Site.Env).get("HOME") }
+func (b *bench) home() string { return variables(b.session.Site.Env).get("HOME") }
 
 func (b *bench) agent(command string) Agent {
 	b.Helper()

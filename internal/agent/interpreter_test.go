@@ -14,7 +14,7 @@ func TestAnAgentKeepsTheWorkersNode(t *testing.T) {
 		b.put(filepath.Join(b.bin, "node"), "#!/bin/sh\necho \"the worker's node runs $(basename \"$1\"), which finds $(node)\" >seen\n")
 		provided := t.TempDir()
 		b.put(filepath.Join(provided, "node"), "#!/bin/sh\necho \"the repository's\"\n")
-		b.session.Site.Env = []string{"PATH=" + provided + ":" + environ(b.host.Environ).get("PATH")}
+		b.session.Site.Env = []string{"PATH=" + provided + ":" + variables(b.host.Environ).get("PATH")}
 
 		if _, err := b.run(command); err != nil {
 			t.Fatal(err)

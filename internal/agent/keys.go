@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"ralph/internal/agent/modelproxy"
+	"ralph/internal/proc/environ"
 )
 
 // A provider is a model API that the proxy can stand in front of.
@@ -73,7 +74,7 @@ func keyNames(ps ...*provider) []string {
 }
 
 // key returns the first of the provider's keys that env holds.
-func (p *provider) key(env environ) (keyVar, bool) {
+func (p *provider) key(env variables) (keyVar, bool) {
 	for _, k := range p.keys {
 		if env.get(k.name) != "" {
 			return k, true
@@ -82,7 +83,7 @@ func (p *provider) key(env environ) (keyVar, bool) {
 	return keyVar{}, false
 }
 
-func (p *provider) baseURL(env environ) string {
+func (p *provider) baseURL(env variables) string {
 	return strings.TrimRight(cmp.Or(env.get(p.baseURLVar), p.defaultURL), "/")
 }
 
@@ -99,32 +100,20 @@ func Secrets(env []string) []string {
 }
 
 // WithoutKeys returns env less the model keys.
-func WithoutKeys(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(modelKeys, name)
-	})
-}
+func WithoutKeys(env []string) []string { return environ.Without(env, modelKeys...) }
 
-// environ is a list of NAME=value in which the last entry for a name counts.
-type environ []string
+// variables is a list of NAME=value in which the last entry for a name counts.
+type variables []string
 
 // get trims the value, because a key that came from a file often ends in a newline.
-func (e environ) get(name string) string {
-	for _, entry := range slices.Backward(e) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
-}
+func (e variables) get(name string) string { return strings.TrimSpace(environ.Get(e, name)) }
 
-func (e environ) hasAny(names ...string) bool {
+func (e variables) hasAny(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return e.get(name) != "" })
 }
 
 // transport reaches providers by way of the HTTP proxy that e names, if any.
-func (e environ) transport() *http.Transport {
+func (e variables) transport() *http.Transport {
 	either := func(name string) string { return cmp.Or(e.get(name), e.get(strings.ToLower(name))) }
 	route := (&httpproxy.Config{
 		HTTPProxy:  either("HTTP_PROXY"),

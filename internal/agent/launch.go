@@ -19,7 +19,7 @@ type launch struct {
 	Session
 	host      Host
 	dir       *scratch
-	env       environ
+	env       variables
 	endpoints map[*provider]endpoint
 	proxies   []*modelproxy.Proxy
 	// wrappers maps the path of an agent's CLI to the script that starts it, where it needs one.
@@ -67,7 +67,7 @@ func (l *launch) set(name, value string) {
 
 // offer sets a variable unless the site has it, as it does when the operator granted it.
 func (l *launch) offer(name, value string) {
-	if value != "" && environ(l.Site.Env).get(name) == "" {
+	if value != "" && variables(l.Site.Env).get(name) == "" {
 		l.set(name, value)
 	}
 }
@@ -75,13 +75,13 @@ func (l *launch) offer(name, value string) {
 // inherit offers variables from Ralph's own environment.
 func (l *launch) inherit(names ...string) {
 	for _, name := range names {
-		l.offer(name, environ(l.host.Environ).get(name))
+		l.offer(name, variables(l.host.Environ).get(name))
 	}
 }
 
 // get returns a variable as the session will see it.
 func (l *launch) get(name string) string {
-	return slices.Concat(environ(l.Site.Env), l.env).get(name)
+	return slices.Concat(variables(l.Site.Env), l.env).get(name)
 }
 
 // write creates a file in the session's directory, and returns its path.
@@ -118,7 +118,7 @@ func (l *launch) freshHome() {
 // connect gives the session its way to each provider for which there is a key: on a worker a proxy and a
 // placeholder, and elsewhere the user's own variables.
 func (l *launch) connect(ps ...*provider) {
-	own := environ(l.host.Environ)
+	own := variables(l.host.Environ)
 	for _, p := range ps {
 		granted, isGranted := p.key(l.Site.Env)
 		key, hasKey := p.key(own)
@@ -135,7 +135,7 @@ func (l *launch) connect(ps ...*provider) {
 }
 
 func (l *launch) proxy(p *provider, key keyVar) {
-	own := environ(l.host.Environ)
+	own := variables(l.host.Environ)
 	proxy, err := modelproxy.Start(modelproxy.Upstream{
 		BaseURL: p.baseURL(own), Key: own.get(key.name), Header: key.header, Transport: own.transport(),
 	})

@@ -3,6 +3,8 @@ package agent
 import (
 	"regexp"
 	"strings"
+
+	"ralph/internal/text/textfile"
 )
 
 // Promise is what a final message declares. At most one of its flags is set.
@@ -14,17 +16,16 @@ type Promise struct {
 
 var (
 	promiseTag = regexp.MustCompile(`(?i)^<promise>\s*(BLOCKED|FAILED|COMPLETE)\s*(?::(.*))?</promise>$`)
-	fenceLine  = regexp.MustCompile("^(`{3,}|~{3,})(.*)$")
 )
 
 // ReadPromise finds the tags that stand on a line of their own, outside code fences.
 // BLOCKED outranks FAILED, which outranks COMPLETE; of two alike, the later counts.
 func ReadPromise(message string) Promise {
 	var found Promise
-	var fence string
+	var fence textfile.Fence
 	for line := range strings.Lines(strings.TrimPrefix(message, "\ufeff")) {
 		line = strings.TrimSpace(line)
-		if fence = fenceAfter(fence, line); fence != "" {
+		if fence = fence.After(line); fence != "" {
 			continue
 		}
 		m := promiseTag.FindStringSubmatch(line)
@@ -41,18 +42,4 @@ func ReadPromise(message string) Promise {
 		}
 	}
 	return found
-}
-
-// fenceAfter returns the code fence that is open after line, given the one that was open before it.
-func fenceAfter(open, line string) string {
-	m := fenceLine.FindStringSubmatch(line)
-	switch {
-	case m == nil:
-		return open
-	case open == "" && (m[1][0] == '~' || !strings.Contains(m[2], "`")):
-		return m[1]
-	case m[2] == "" && strings.HasPrefix(m[1], open):
-		return ""
-	}
-	return open
 }

@@ -12,6 +12,7 @@ import (
 	"ralph/internal/record"
 	"ralph/internal/test/fakemodel"
 	"ralph/internal/test/testenv"
+	"ralph/internal/text/cut"
 )
 
 func TestShellProtocol(t *testing.T) {
@@ -41,7 +42,7 @@ func TestShellNeedNotReadItsPromptAndMayFlood(t *testing.T) {
 	b.session.Prompt = strings.Repeat("a long prompt\n", 200_000)
 	result := b.succeed(`yes 'a line of output' | head -n 150000; printf '\377\n<promise>FAILED: why</promise>'`)
 	if len(result.Message) > maxMessage+200 || ReadPromise(result.Message).Text != "why" || len(b.activity) > 20_000 {
-		t.Errorf("%d bytes ending in %q, and %d lines of activity", len(result.Message), tail(result.Message, 50), len(b.activity))
+		t.Errorf("%d bytes ending in %q, and %d lines of activity", len(result.Message), cut.End(result.Message, 50), len(b.activity))
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/time/rate"
 
+	"ralph/internal/text/cut"
 	"ralph/internal/text/redact"
 )
 
@@ -63,7 +63,7 @@ func (t *transcript) progress() {
 func (t *transcript) say(text string) {
 	t.progress()
 	if strings.TrimSpace(text) != "" {
-		t.message = tail(text, maxMessage)
+		t.message = cut.End(text, maxMessage)
 		t.show(text)
 	}
 }
@@ -121,18 +121,6 @@ func oneLine(text string, limit int) string {
 		count, gap = count+1, false
 	}
 	return b.String()
-}
-
-// tail returns at most the last limit bytes of text, cut between characters.
-func tail(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	start := len(text) - limit
-	for start < len(text) && !utf8.RuneStart(text[start]) {
-		start++
-	}
-	return strings.Clone(text[start:])
 }
 
 // decode reads one event. A field of an unexpected type is left empty, so that a newer CLI is still understood.

@@ -70,7 +70,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain":      everyKey,
 		"CRLF, BOM":  "\uFEFF" + strings.ReplaceAll(everyKey, "\n", "\r\n"),
-		"UTF-16":     string(textfile.Encoding{UTF16: true, BOM: true}.Encode(everyKey)),
+		"UTF-16":     string(textfile.UTF16LE.Encode(everyKey)),
 		"comments":   "// Ralph\n" + strings.Replace(everyKey, "5}\n", "5, /* five */},\n", 1),
 		"other case": strings.NewReplacer("max_attempts", "maxAttempts", `"cmd"`, `"CMD"`, `"require"`, `"Require"`, "quality_gates", "Quality_Gates").Replace(everyKey),
 	} {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"ralph/internal/text/cut"
 	"ralph/internal/text/textfile"
 )
 
@@ -140,7 +141,7 @@ func (v value) reject(wants string) {
 func shorten(s string) string {
 	const limit = 64
 	if len(s) > limit {
-		s = strings.ToValidUTF8(s[:limit], "") + "…"
+		s = cut.Start(s, limit) + "…"
 	}
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {

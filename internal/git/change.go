@@ -44,18 +44,9 @@ type Edit struct {
 
 // Apply returns the edits that make a change.
 func (c Change) Apply() []Edit {
-	return replace(c.OldPath, c.Path, c.NewMode, c.NewObject)
-}
-
-// Revert returns the edits that undo a change.
-func (c Change) Revert() []Edit {
-	return replace(c.Path, c.OldPath, c.OldMode, c.OldObject)
-}
-
-func replace(from, to, mode, object string) []Edit {
-	edits := []Edit{{Path: from, Remove: true}}
-	if object != "" {
-		edits = append(edits, Edit{Path: to, Mode: mode, Object: object})
+	edits := []Edit{{Path: c.OldPath, Remove: true}}
+	if c.NewObject != "" {
+		edits = append(edits, Edit{Path: c.Path, Mode: c.NewMode, Object: c.NewObject})
 	}
 	return edits
 }

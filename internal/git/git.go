@@ -2,7 +2,6 @@
 package git
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"ralph/internal/text/cut"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
@@ -78,14 +78,14 @@ func Run(ctx context.Context, c Call) (Output, error) {
 	if c.Limit == 0 {
 		c.Limit = maxOutput
 	}
-	stdout, stderr := &capped{limit: c.Limit, full: cancel}, &capped{limit: maxStderr}
+	stdout, stderr := &cut.Buffer{Limit: c.Limit, OnFull: cancel}, &cut.Buffer{Limit: maxStderr}
 	cmd := command(ctx, c)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	err := cmd.Run()
-	out := Output{Stdout: stdout.buf.Bytes(), Stderr: strings.TrimSpace(stderr.buf.String())}
+	out := Output{Stdout: stdout.Kept, Stderr: strings.TrimSpace(string(stderr.Kept))}
 	var exit *exec.ExitError
 	switch {
-	case stdout.over:
+	case stdout.Overflowed:
 		return out, ErrTooLarge
 	case err == nil:
 		return out, nil
@@ -114,26 +114,6 @@ func command(ctx context.Context, c Call) *exec.Cmd {
 	return cmd
 }
 
-// capped keeps the start of what is written to it.
-type capped struct {
-	buf   bytes.Buffer
-	limit int
-	over  bool
-	full  func()
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	room := c.limit - c.buf.Len()
-	c.buf.Write(p[:min(room, len(p))])
-	if len(p) > room {
-		c.over = true
-		if c.full != nil {
-			c.full()
-		}
-	}
-	return len(p), nil
-}
-
 // Isolated returns an environment in which git reads no configuration but the repository's own.
 // Proxies and certificates carry over from this process.
 func Isolated() []string {
@@ -147,16 +127,6 @@ func Isolated() []string {
 		}
 	}
 	return env
-}
-
-// Getenv returns the value that a program with that environment would see.
-func Getenv(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }
 
 // Check reports whether git is installed and recent enough to merge without a checkout.

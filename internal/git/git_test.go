@@ -93,13 +93,13 @@ func TestChangesApplyAndRevert(t *testing.T) {
 	after := commitOn(t, repo, before, Edit{Path: "moved", Remove: true}, file("to/here", long), Edit{Path: "gone", Remove: true},
 		Edit{Path: "edited", Mode: ModeExecutable, Content: []byte("2")}, file("new", "n"))
 	var kinds []byte
-	var forward, back []Edit
+	var forward []Edit
 	for _, c := range must(repo.Changes(ctx, before, after)) {
-		kinds, forward, back = append(kinds, byte(c.Kind)), append(forward, c.Apply()...), append(back, c.Revert()...)
+		kinds, forward = append(kinds, byte(c.Kind)), append(forward, c.Apply()...)
 	}
 	from, to := must(repo.TreeOf(before)), must(repo.TreeOf(after))
-	if string(kinds) != "MDAR" || must(repo.Edit(from, forward)) != to || must(repo.Edit(to, back)) != from {
-		t.Errorf("the changes %s do not lead from one tree to the other and back", kinds)
+	if string(kinds) != "MDAR" || must(repo.Edit(from, forward)) != to {
+		t.Errorf("the changes %s do not lead from one tree to the other", kinds)
 	}
 }
 

@@ -3,7 +3,7 @@ package git
 import (
 	"bufio"
 	"compress/zlib"
-	"crypto/sha1" //nolint:gosec // git names objects by it
+	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -14,7 +14,11 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"ralph/internal/proc/environ"
 )
+
+//nolint:gosec // git names objects by it
 
 // A story stores a dozen small files and trees, and starting git for each would take longer than all else that Ralph
 // does. So this file writes loose objects itself. Real commits, packs and refs are left to git.
@@ -39,7 +43,7 @@ func (r *Repo) WriteProvisional(tree string, parents []string, message string) (
 
 func (r *Repo) writeObject(kind string, data []byte) (string, error) {
 	sum := sha1.New() //nolint:gosec // git names objects by it
-	if Getenv(r.env, "GIT_DEFAULT_HASH") == "sha256" {
+	if environ.Get(r.env, "GIT_DEFAULT_HASH") == "sha256" {
 		sum = sha256.New()
 	}
 	header := fmt.Appendf(nil, "%s %d\x00", kind, len(data))
@@ -47,7 +51,7 @@ func (r *Repo) writeObject(kind string, data []byte) (string, error) {
 	sum.Write(data)
 	id := hex.EncodeToString(sum.Sum(nil))
 
-	objects := Getenv(r.env, "GIT_OBJECT_DIRECTORY")
+	objects := environ.Get(r.env, "GIT_OBJECT_DIRECTORY")
 	if objects == "" {
 		objects = filepath.Join(r.dir, "objects")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"ralph/internal/git"
 	"ralph/internal/git/checkout"
+	"ralph/internal/proc/environ"
 )
 
 // inherited are the settings that decide how files become objects, and how commits are signed.
@@ -86,7 +87,7 @@ func setting(entry string) string {
 
 func (w *workTree) excludesFile(ctx context.Context) string {
 	out, _ := w.repo.git(ctx, "config", "--type=path", "core.excludesFile") // fails when it is not set
-	return cmp.Or(out.Line(), filepath.Join(cmp.Or(git.Getenv(w.repo.env, "XDG_CONFIG_HOME"), filepath.Join(git.Getenv(w.repo.env, "HOME"), ".config")), "git", "ignore"))
+	return cmp.Or(out.Line(), filepath.Join(cmp.Or(environ.Get(w.repo.env, "XDG_CONFIG_HOME"), filepath.Join(environ.Get(w.repo.env, "HOME"), ".config")), "git", "ignore"))
 }
 
 var identity = regexp.MustCompile(`^(.+) <(.*)> \d+`)

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/git"
 	"ralph/internal/proc"
+	"ralph/internal/proc/environ"
 	"ralph/internal/proc/sandbox"
 	"ralph/internal/text/redact"
 )
@@ -37,7 +37,7 @@ func (s Sites) isolated(clean bool) func(sandbox.Layout) (proc.Site, error) {
 		if clean {
 			// The user's caches stay in use, so tools are told not to answer from them.
 			site.Env = append(without(site.Env, func(name string) bool { return name == "GOFLAGS" }),
-				"GOFLAGS="+strings.TrimSpace(git.Getenv(s.Env, "GOFLAGS")+" -count=1"), "TURBO_FORCE=true", "NX_SKIP_NX_CACHE=true")
+				"GOFLAGS="+strings.TrimSpace(environ.Get(s.Env, "GOFLAGS")+" -count=1"), "TURBO_FORCE=true", "NX_SKIP_NX_CACHE=true")
 		}
 		return site, err
 	}

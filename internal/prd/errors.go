@@ -34,7 +34,7 @@ func tooManyStories() *Error {
 // Decode returns a file's text, or refuses a file that is too large or is not Unicode.
 func Decode(data []byte) (string, textfile.Encoding, error) {
 	if len(data) > MaxBytes {
-		return "", textfile.Encoding{}, refuse("the text is larger than the limit of 5 MiB; split it, or link to long material")
+		return "", textfile.UTF8, refuse("the text is larger than the limit of 5 MiB; split it, or link to long material")
 	}
 	text, enc, err := textfile.Decode(data)
 	if err != nil {

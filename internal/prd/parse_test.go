@@ -34,8 +34,8 @@ func wantRefusal(t *testing.T, err error, want string) {
 func saved(text string) [][]byte {
 	crlf := strings.ReplaceAll(text, "\n", "\r\n")
 	return [][]byte{
-		[]byte(crlf), []byte("\n\n" + text + "\n\n"), textfile.Encoding{BOM: true}.Encode(text),
-		textfile.Encoding{UTF16: true, BOM: true}.Encode(crlf), textfile.Encoding{UTF16: true, BigEndian: true}.Encode(text),
+		[]byte(crlf), []byte("\n\n" + text + "\n\n"), textfile.UTF8BOM.Encode(text),
+		textfile.UTF16LE.Encode(crlf), textfile.UTF16BE.Encode(text),
 	}
 }
 

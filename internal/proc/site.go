@@ -5,6 +5,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"ralph/internal/proc/environ"
 	"ralph/internal/proc/sandbox"
 	"ralph/internal/text/redact"
 )
@@ -106,12 +108,7 @@ func isProgram(path string) bool {
 }
 
 func searchPath(env []string) string {
-	for _, entry := range slices.Backward(env) {
-		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
-			return path
-		}
-	}
-	return "/usr/local/bin:/usr/bin:/bin"
+	return cmp.Or(environ.Get(env, "PATH"), "/usr/local/bin:/usr/bin:/bin")
 }
 
 // order returns what the reaper needs to start c.

@@ -10,6 +10,7 @@ import (
 	"ralph/app"
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -100,7 +101,7 @@ func excerpt(log string) string {
 		if size > maxLogExcerpt || size > maxLogExcerpt*2/3 && !failureSign.MatchString(line) && !failureSign.MatchString(lines[max(0, i-1)]) {
 			continue
 		}
-		line = escape.Terminal(escape.Truncate(line, 500))
+		line = escape.Terminal(cut.Truncate(line, 500))
 		kept, size = append(kept, line), size+len(line)+1
 	}
 	slices.Reverse(kept)

@@ -10,6 +10,7 @@ import (
 
 	"ralph/app"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/internal/trigger"
 	"ralph/internal/ui/report"
@@ -65,7 +66,7 @@ func (v *visit) interpret(ctx context.Context, o order, f *facts) (effect, error
 			return nil, noRun
 		}
 	default:
-		return nil, reply(fmt.Sprintf("%s is not a command.\n\n%s", escape.Code("/ralph "+escape.Truncate(o.verb, 40)), report.Help()))
+		return nil, reply(fmt.Sprintf("%s is not a command.\n\n%s", escape.Code("/ralph "+cut.Truncate(o.verb, 40)), report.Help()))
 	}
 	switch o.verb {
 	case "status":
@@ -126,7 +127,7 @@ func (v *visit) retry(ctx context.Context, text string, f facts) (effect, error)
 		if wasDone && rec.Phase() == record.Done {
 			answer := "Every story has passed, so there is nothing to retry. To ask for a change, say `/ralph fix` and what to change."
 			if news := slices.DeleteFunc(slices.Clone(rec.State.Warnings), func(w string) bool { return slices.Contains(known, w) }); len(news) > 0 {
-				answer += "\n\n" + escape.Block(escape.Truncate(strings.Join(news, "\n"), 6000))
+				answer += "\n\n" + escape.Block(cut.Truncate(strings.Join(news, "\n"), 6000))
 			}
 			return reply(answer)
 		}
@@ -143,7 +144,7 @@ func accept(text, by string) effect {
 			return reply("No story is unconfirmed, so there is nothing to accept.")
 		}
 		if len(rec.Accept(id, by)) == 0 {
-			return reply(fmt.Sprintf("%s is not an unconfirmed story. These are: %s.", escape.Code(escape.Truncate(id, 80)), escape.Code(strings.Join(waiting, ", "))))
+			return reply(fmt.Sprintf("%s is not an unconfirmed story. These are: %s.", escape.Code(cut.Truncate(id, 80)), escape.Code(strings.Join(waiting, ", "))))
 		}
 		if rec.State.Halt == nil {
 			// The branch may have moved while the run waited.

@@ -13,6 +13,7 @@ import (
 	"ralph/internal/prd/plan"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/internal/trigger"
 	"ralph/internal/ui/report"
@@ -37,7 +38,7 @@ func (d *drive) plan(ctx context.Context) error {
 	err = planningHalt(err)
 	var stop halted
 	if asked.Check && errors.As(err, &stop) {
-		err = d.answer(ctx, d.target.Issue, asked.Comment, "The stories could not be checked.\n\n"+escape.Block(escape.Truncate(stop.Message+"\n"+stop.Output, 6000)))
+		err = d.answer(ctx, d.target.Issue, asked.Comment, "The stories could not be checked.\n\n"+escape.Block(cut.Truncate(stop.Message+"\n"+stop.Output, 6000)))
 		conclude = func(*record.Record) {}
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/internal/trigger"
 )
@@ -68,7 +69,7 @@ func requestCheck(rec *record.Record, body string, comment int64) error {
 	}
 	issue, err := prd.FromIssue(request.Title, body)
 	if err != nil {
-		return reply("The PRD cannot be read.\n\n" + escape.Block(escape.Truncate(invalidPRD(err).Output, 6000)))
+		return reply("The PRD cannot be read.\n\n" + escape.Block(cut.Truncate(invalidPRD(err).Output, 6000)))
 	}
 	check := &record.Planning{Check: true, Comment: comment}
 	switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/yuin/goldmark/text"
 
 	"ralph/internal/prd"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/internal/text/textfile"
 )
@@ -71,7 +72,7 @@ func ownWords(markdown string) string {
 			kept.WriteString(line.Text + "\n")
 		}
 	}
-	return escape.Truncate(strings.TrimSpace(kept.String()), maxCommandText)
+	return cut.Truncate(strings.TrimSpace(kept.String()), maxCommandText)
 }
 
 var allowFlag = regexp.MustCompile("(?:^|\\s)(?:--|—|–)allow(?:[= \\t]+(\"[^\"\\n]+\"|'[^'\\n]+'|`[^`\\n]+`|\\S+)|\\s|$)")

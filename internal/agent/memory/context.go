@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ralph/internal/config"
+	"ralph/internal/text/cut"
 )
 
 const (
@@ -166,7 +167,7 @@ func keepEnd(text string, n int) string {
 func keepStart(text string, n int) string {
 	// There is room to close a code block, which would otherwise swallow the rest of the prompt.
 	const fence = "\n```"
-	if text = clip(text, n-len(cutMark)-len(fence)); text == "" {
+	if text = cut.Start(text, n-len(cutMark)-len(fence)); text == "" {
 		return ""
 	}
 	if end := strings.LastIndexByte(text, '\n'); end > len(text)/2 {

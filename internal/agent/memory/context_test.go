@@ -49,7 +49,7 @@ func TestContextHasTheNotesNearTheStory(t *testing.T) {
 	tree := fstest.MapFS{
 		"AGENTS.md":           link("CLAUDE.md"),
 		"CLAUDE.md":           file("\uFEFFroot note\r\n"),
-		"api/AGENTS.md":       file(string(textfile.Encoding{UTF16: true, BOM: true}.Encode("api note é"))),
+		"api/AGENTS.md":       file(string(textfile.UTF16LE.Encode("api note é"))),
 		"api/auth/AGENTS.md":  file("auth note caf\xe9"),
 		"web/AGENTS.md":       file("web note"),
 		"docs/AGENTS.md":      link("../AGENTS.md"),

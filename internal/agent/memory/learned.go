@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"ralph/internal/config"
+	"ralph/internal/text/textfile"
 )
 
 const (
@@ -83,16 +84,10 @@ func gist(lesson string) string {
 // proseLines yields the lines of markdown that are outside fenced code.
 func proseLines(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		fence := ""
+		var fence textfile.Fence
 		for line := range strings.SplitSeq(text, "\n") {
-			switch start := clip(strings.TrimSpace(line), 3); {
-			case fence != "":
-				if start == fence {
-					fence = ""
-				}
-			case start == "```" && strings.Count(line, start) == 1, start == "~~~":
-				fence = start
-			case !yield(line):
+			before := fence
+			if fence = fence.After(line); before == "" && fence == "" && !yield(line) {
 				return
 			}
 		}

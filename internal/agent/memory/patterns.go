@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"ralph/internal/text/cut"
 )
 
 const (
@@ -40,7 +42,7 @@ func findPatterns(progress string) span {
 			}
 		case at > headWindow:
 			return s
-		case strings.Contains(clip(line, 4), "#") && patternsHeading.MatchString(line):
+		case strings.Contains(cut.Start(line, 4), "#") && patternsHeading.MatchString(line):
 			s = span{start: at, body: at + len(line), end: at + len(line)}
 		}
 		at += len(line)

@@ -38,7 +38,7 @@ func Append(progress string, e Entry) string {
 		progress += newline
 	}
 	progress = addPatterns(progress, lessons(e.Learnings.Patterns), oneLine(e.Story, maxID), newline) + local(e.format())
-	if encoding.UTF16 {
+	if encoding == textfile.UTF16LE || encoding == textfile.UTF16BE {
 		return string(encoding.Encode(progress))
 	}
 	return progress
@@ -51,7 +51,7 @@ func decodeLog(progress string) (string, textfile.Encoding) {
 			return text, encoding
 		}
 	}
-	return progress, textfile.Encoding{}
+	return progress, textfile.UTF8
 }
 
 func (e Entry) format() string {

@@ -51,7 +51,7 @@ func TestAppend(t *testing.T) {
 			t.Errorf("%q with CRLF (-want +got):\n%s", before, diff)
 		}
 		wide := func(s string) string {
-			return string(textfile.Encoding{UTF16: true, BOM: true}.Encode(strings.TrimPrefix(s, bom)))
+			return string(textfile.UTF16LE.Encode(strings.TrimPrefix(s, bom)))
 		}
 		if Append(wide(before), entry) != wide(want) {
 			t.Errorf("%q reads differently in UTF-16", before)

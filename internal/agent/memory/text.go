@@ -3,7 +3,8 @@ package memory
 import (
 	"strings"
 	"unicode"
-	"unicode/utf8"
+
+	"ralph/internal/text/cut"
 )
 
 const bom = "\uFEFF"
@@ -16,26 +17,12 @@ var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "")
 
 func unixLines(s string) string { return lineEndings.Replace(strings.ToValidUTF8(s, "\uFFFD")) }
 
-// clip returns at most n bytes from the start of s, ending on a whole character.
-func clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	for n > 0 && !utf8.RuneStart(s[n]) {
-		n--
-	}
-	return s[:max(n, 0)]
-}
-
 // oneLine flattens text and bounds it, so that it cannot begin a heading or an entry of its own.
 func oneLine(s string, limit int) string {
-	s = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(clip(s, 8*limit), "\uFFFD"), func(r rune) bool {
+	s = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(cut.Start(s, 8*limit), "\uFFFD"), func(r rune) bool {
 		return unicode.IsSpace(r) || unicode.IsControl(r)
 	}), " ")
-	if len(s) > limit {
-		return clip(s, limit-len("…")) + "…"
-	}
-	return s
+	return cut.Truncate(s, limit)
 }
 
 // shares divides a budget so that small needs are met in full and large ones get equal parts of the rest.

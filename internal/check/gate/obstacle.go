@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"ralph/internal/git"
 	"ralph/internal/proc"
+	"ralph/internal/proc/environ"
 )
 
 // Obstacle is something that a command needs and this machine lacks. No change to the code can mend it.
@@ -59,7 +59,7 @@ func Diagnose(site proc.Site, dir, output string) Obstacle {
 		return Obstacle{Reason: "it needs a browser that is not installed"}
 	}
 	for line := range strings.Lines(output) {
-		if name := secret.FindString(line); name != "" && unset.MatchString(line) && git.Getenv(site.Env, name) == "" {
+		if name := secret.FindString(line); name != "" && unset.MatchString(line) && environ.Get(site.Env, name) == "" {
 			return Obstacle{Reason: "it needs the secret " + name + ", which `RALPH_GRANT_ENV` can give a worker's commands"}
 		}
 		if reason := sandboxRefusal(site, line); reason != "" {

@@ -58,21 +58,6 @@ var (
 		`^\S+\.(?:c|cc|cpp|h|hpp|swift):\d+:\d+: (?:fatal )?error: |\bundefined reference to\b`,
 		`\bcannot load such file\b|\berrors? occurred outside of examples\b`,
 	)
-
-	noTests = anyOf(
-		`\bmatched no packages\b|^no packages to (?:test|vet)$|\bno Go files in\b`,
-		`\bno tests ran\b|^NO TESTS RAN$|\bStart directory is not importable\b`,
-		`\bNo tests? (?:files )?found\b|\berror: 0 test files matching\b`,
-		`\bno test specified\b`,
-		`^Could not find '[^']*(?:test|spec)[^']*'$`,
-		`\bno targets specified in the manifest\b`,
-	)
-
-	testFailure = anyOf(
-		`^\s*(?:--- FAIL|FAILED\b|FAIL\b|not ok\b|panic:)`,
-		`\b[1-9]\d* (?:failed|failing)\b`,
-		`\bAssertionError\b`,
-	)
 )
 
 // Fingerprint is equal for two sets of results that fail in the same way, whatever their timings,
@@ -114,11 +99,3 @@ func steadyLines(output string) []string {
 
 // BuildFailure reports whether a gate failed on a compile, import or collection error, as opposed to an assertion.
 func BuildFailure(g record.Gate) bool { return !g.Passed && buildFailure.MatchString(g.Output) }
-
-// NoTests reports whether a gate is red only because there are no tests yet.
-func NoTests(g record.Gate) bool {
-	if g.Passed || g.TimedOut {
-		return false
-	}
-	return noTests.MatchString(g.Output) && !testFailure.MatchString(g.Output) && !BuildFailure(g)
-}

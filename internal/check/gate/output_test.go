@@ -35,8 +35,6 @@ func diagnose(g record.Gate) string {
 	switch {
 	case g.Passed:
 		return "green"
-	case NoTests(g):
-		return "no tests"
 	case BuildFailure(g):
 		return "build"
 	}
@@ -49,10 +47,10 @@ func TestOutputIsDiagnosed(t *testing.T) {
 		"error: test failed, to rerun pass `--lib`":                 "assertion",
 		"____ ERROR collecting tests/test_a.py ____":                "build",
 		"E   assert 1 == 2\n=== 1 failed in 0.1s ===":               "assertion",
-		"=== no tests ran in 0.01s ===":                             "no tests",
+		"=== no tests ran in 0.01s ===":                             "assertion",
 		"src/a.ts(1,7): error TS2322: Type 'string'":                "build",
 		"  ● Test suite failed to run":                              "build",
-		"No test files found, exiting with code 1":                  "no tests",
+		"No test files found, exiting with code 1":                  "assertion",
 		"web: No tests found\napi: FAIL a.test.js\nTests: 1 failed": "assertion",
 		"[ERROR] COMPILATION ERROR :":                               "build",
 		"--- FAIL: TestA\n    a_test.go:9: got a.go:1:2: x":         "assertion",

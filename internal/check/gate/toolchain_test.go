@@ -42,7 +42,7 @@ func TestGoProject(t *testing.T) {
 	}
 	site := newSite(t, nil)
 	site.Env = append(site.Env, "GOCACHE="+strings.TrimSpace(string(cache)), "GOPROXY=off")
-	expectDiagnosis(t, found(t, site, files{"go.mod": "module sample\n"}), "no tests")
+	expectDiagnosis(t, found(t, site, files{"go.mod": "module sample\n"}), "assertion")
 	test := "package sample\nimport \"testing\"\nfunc TestTotal(t *testing.T) { if total != 2 { t.Fatal(t.TempDir(), total) } }\n"
 	expectDiagnosis(t, found(t, site, files{"total_test.go": test}), "build")
 	first := found(t, site, files{"total.go": "package sample\nvar total = 1\n"})

@@ -9,16 +9,12 @@ import (
 	"ralph/internal/check/filetree"
 	"ralph/internal/check/project"
 	"ralph/internal/proc"
+	"ralph/internal/proc/environ"
 )
 
 // withTools returns the site with the project's own tools on its PATH, for a command that runs in dir.
 func withTools(site proc.Site, dir string) proc.Site {
-	var search string
-	for _, variable := range site.Env {
-		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
-			search = value
-		}
-	}
+	search := environ.Get(site.Env, "PATH")
 	if search == "" {
 		return site
 	}

@@ -12,6 +12,7 @@ import (
 	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/redact"
 )
 
@@ -186,16 +187,12 @@ func (c *check) revert(change git.Change) []git.Edit {
 // names lists a few names for a sentence.
 func names(all []string) string {
 	const most, longest = 20, 100
-	shown := make([]string, 0, most)
-	for _, name := range all[:min(len(all), most)] {
+	shown := slices.Clone(all)
+	for i, name := range shown {
 		if len(name) > longest {
 			// Cutting it could leave part of a secret that the redactor no longer knows.
-			name = "(a long name)"
+			shown[i] = "(a long name)"
 		}
-		shown = append(shown, name)
 	}
-	if len(all) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(all)-most)
-	}
-	return strings.Join(shown, ", ")
+	return cut.Names(shown, most)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"ralph/internal/check/guard"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -72,5 +73,5 @@ func glimpse(code string) string {
 	if at := strings.IndexAny(line, "`|"); at >= 0 {
 		line = line[:at] + "…" // neither can stand in a code span
 	}
-	return " at `" + escape.Truncate(escape.OneLine(line), 50) + "`"
+	return " at `" + cut.Truncate(escape.OneLine(line), 50) + "`"
 }

@@ -12,6 +12,7 @@ import (
 
 	"ralph/internal/check/project/command"
 	"ralph/internal/check/project/workflow"
+	"ralph/internal/text/cut"
 )
 
 const maxGateTimeout = time.Hour
@@ -183,7 +184,7 @@ var routine = starts(`git (?:config|fetch|submodule|lfs)`, `corepack|rustup|nvm`
 
 func (j *jobReader) cannotRepeat(script string) {
 	if line, _, _ := strings.Cut(script, "\n"); !routine.MatchString(line) {
-		j.doubt = cmp.Or(j.doubt, "CI first runs `"+line[:min(len(line), 120)]+"`, which Ralph does not repeat")
+		j.doubt = cmp.Or(j.doubt, "CI first runs `"+cut.Truncate(line, 120)+"`, which Ralph does not repeat")
 	}
 }
 

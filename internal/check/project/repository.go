@@ -62,13 +62,7 @@ func (f folder) first(names ...string) string {
 // read returns a file's text with Unix line endings, or "" if it cannot be read.
 func (f folder) read(name string) string {
 	file, _ := f.tree.Resolve(f.path(name))
-	data := f.tree.Read(file)
-	text, _, err := textfile.Decode(data)
-	if err != nil {
-		// An accent in a comment must not hide a gate.
-		text = strings.ToValidUTF8(string(data), "?")
-	}
-	return strings.ReplaceAll(text, "\r\n", "\n")
+	return strings.ReplaceAll(textfile.Lossy(f.tree.Read(file)), "\r\n", "\n")
 }
 
 // relative returns the path of a folder that lies inside this one.

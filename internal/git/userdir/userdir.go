@@ -14,6 +14,7 @@ import (
 
 	"ralph/internal/git"
 	"ralph/internal/git/checkout"
+	"ralph/internal/proc/environ"
 )
 
 const maxFiles = 500_000
@@ -29,12 +30,9 @@ func New(root, scratch string, environ []string) Tree {
 	return Tree{root: root, scratch: scratch, env: withoutRepository(environ)}
 }
 
-// withoutRepository returns environ less the variables that would point git at one repository from anywhere.
-func withoutRepository(environ []string) []string {
-	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}, name)
-	})
+// withoutRepository returns env less the variables that would point git at one repository from anywhere.
+func withoutRepository(env []string) []string {
+	return environ.Without(env, "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 }
 
 func (t Tree) git(ctx context.Context, dir string, args ...string) (git.Output, error) {

@@ -14,6 +14,7 @@ import (
 	"ralph/internal/agent"
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/internal/ui/report"
 )
@@ -106,7 +107,7 @@ func readProposal(message string, noQuestions bool) (Proposal, error) {
 func tidy(questions []string) []string {
 	var kept []string
 	for _, q := range questions {
-		if q = escape.OneLine(escape.Truncate(q, maxQuestion)); q != "" && len(kept) < maxQuestions {
+		if q = escape.OneLine(cut.Truncate(q, maxQuestion)); q != "" && len(kept) < maxQuestions {
 			kept = append(kept, q)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"ralph/internal/text/cut"
 )
 
 const (
@@ -54,34 +56,21 @@ type bd struct {
 	env []string
 }
 
-// capped keeps the start of what is written to it.
-type capped struct {
-	kept  []byte
-	limit int
-	cut   bool
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	room := min(len(p), c.limit-len(c.kept))
-	c.kept, c.cut = append(c.kept, p[:room]...), c.cut || room < len(p)
-	return len(p), nil
-}
-
 func (b bd) run(args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(b.ctx, bdTimeout)
 	defer cancel()
-	stdout, stderr := &capped{limit: maxTotalBytes}, &capped{limit: maxBDErrorText}
+	stdout, stderr := &cut.Buffer{Limit: maxTotalBytes}, &cut.Buffer{Limit: maxBDErrorText}
 	cmd := exec.CommandContext(ctx, "bd", args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = b.dir, b.env, stdout, stderr, bdGrace
 	switch err := cmd.Run(); {
 	case err != nil && ctx.Err() != nil:
 		return nil, fmt.Errorf("running bd %s: %w", args[0], ctx.Err())
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
-		return nil, fmt.Errorf("running bd %s: %w: %s", args[0], err, strings.ToValidUTF8(string(bytes.TrimSpace(stderr.kept)), ""))
-	case stdout.cut:
+		return nil, fmt.Errorf("running bd %s: %w: %s", args[0], err, strings.ToValidUTF8(string(bytes.TrimSpace(stderr.Kept)), ""))
+	case stdout.Overflowed:
 		return nil, refuse("%s: the beads pass the limit of 32 MiB together; prune the closed ones", beadsDir)
 	}
-	return stdout.kept, nil
+	return stdout.Kept, nil
 }
 
 // export returns the beads that are work.
@@ -107,7 +96,7 @@ func parseExport(out []byte) (beads []*bead, err error) {
 	}
 }
 
-// clip makes text fit for a field of Beads, and for an argument.
-func clip(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text[:min(len(text), maxBDText)], ""), "\x00", "")
+// beadsText makes text fit for a field of Beads, and for an argument.
+func beadsText(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(cut.Start(text, maxBDText), ""), "\x00", "")
 }

@@ -151,8 +151,8 @@ func (b *beads) create(s prd.Story, g *graph) (*bead, error) {
 		criteria.WriteString("- " + strings.Join(strings.Fields(c), " ") + "\n")
 	}
 	const maxTitleBytes = 500
-	args := []string{"create", "--silent", "--external-ref=" + ownRef + s.ID, "--title=" + clip(s.Title[:min(len(s.Title), maxTitleBytes)]),
-		"--description=" + clip(s.Description), "--acceptance=" + clip(criteria.String())}
+	args := []string{"create", "--silent", "--external-ref=" + ownRef + s.ID, "--title=" + beadsText(s.Title[:min(len(s.Title), maxTitleBytes)]),
+		"--description=" + beadsText(s.Description), "--acceptance=" + beadsText(criteria.String())}
 	if prd.IsBug(s.ID) {
 		args = append(args, "--type=bug", "--priority=1")
 	}
@@ -184,7 +184,7 @@ func (b *beads) setStatus(one *bead, want prd.Story) error {
 		commands = append(commands, []string{"close", "--force", "--reason=Passed in Ralph", "--", one.ID})
 	case prd.Blocked:
 		commands = [][]string{
-			{"comments", "add", "--", one.ID, clip(blockedNote + " " + want.BlockedReason)},
+			{"comments", "add", "--", one.ID, beadsText(blockedNote + " " + want.BlockedReason)},
 			append(update, "--status=blocked", "--add-label="+needsInfo, "--", one.ID),
 		}
 	case prd.Skipped:

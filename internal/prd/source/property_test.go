@@ -120,7 +120,7 @@ func golemsSample(t *rapid.T, n int) sample {
 // draw returns a random source, saved in a random way, with its first story open and with it done.
 func draw(t *rapid.T) (s Source, before, after fstest.MapFS) {
 	sample := pick(t, "format", jsonSample, markdownSample, ticketSample, golemsSample)(t, rapid.IntRange(1, 3).Draw(t, "stories"))
-	enc := pick(t, "encoding", textfile.Encoding{}, textfile.Encoding{BOM: true}, textfile.Encoding{UTF16: true, BOM: true})
+	enc := pick(t, "encoding", textfile.UTF8, textfile.UTF8BOM, textfile.UTF16LE)
 	newline := pick(t, "newline", "\n", "\r\n")
 	before, after = fstest.MapFS{}, fstest.MapFS{}
 	for name, text := range sample.files {

@@ -13,6 +13,7 @@ import (
 
 	"ralph/internal/git/checkout"
 	"ralph/internal/proc"
+	"ralph/internal/proc/environ"
 	"ralph/internal/proc/sandbox"
 )
 
@@ -50,16 +51,16 @@ func (in Installer) newClient(target proc.Site) (*client, error) {
 		return nil, err
 	}
 	c.program, _ = site.LookPath(Program)
-	installed := slices.DeleteFunc(filepath.SplitList(getenv(target.Env, "PATH")), func(dir string) bool { return !c.holds(dir) })
-	site.Env = setenv(site.Env,
-		"PATH="+strings.Join(append(installed, getenv(site.Env, "PATH")), string(filepath.ListSeparator)),
+	installed := slices.DeleteFunc(filepath.SplitList(environ.Get(target.Env, "PATH")), func(dir string) bool { return !c.holds(dir) })
+	site.Env = environ.With(site.Env,
+		"PATH="+strings.Join(append(installed, environ.Get(site.Env, "PATH")), string(filepath.ListSeparator)),
 		"MISE_DATA_DIR="+in.state(),
 		// The cache is kept, since that is where mise marks an installation that it has not finished.
 		"MISE_CACHE_DIR="+filepath.Join(in.state(), "cache"),
 		"MISE_NO_CONFIG=1", "MISE_CEILING_PATHS="+c.scratch, "MISE_DISABLE_BACKENDS=asdf,vfox",
 		"MISE_EXPERIMENTAL=1", "MISE_USE_VERSIONS_HOST=0", "MISE_FETCH_REMOTE_VERSIONS_CACHE=0s", "MISE_YES=1", "MISE_QUIET=1",
 		// A Go program may need a newer Go than the repository does.
-		"GOTOOLCHAIN=auto", "GOROOT=", "GOFLAGS=", "GOPROXY="+withoutDirect(getenv(site.Env, "GOPROXY")),
+		"GOTOOLCHAIN=auto", "GOROOT=", "GOFLAGS=", "GOPROXY="+withoutDirect(environ.Get(site.Env, "GOPROXY")),
 	)
 	c.site = site
 	return c, nil

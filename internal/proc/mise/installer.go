@@ -13,6 +13,7 @@ import (
 
 	"ralph/internal/config"
 	"ralph/internal/proc"
+	"ralph/internal/proc/environ"
 	"ralph/internal/proc/sandbox"
 )
 
@@ -85,7 +86,7 @@ func plan(tools []config.Tool) (requests []request, missing []Missing) {
 }
 
 func (in Installer) provide(ctx context.Context, site proc.Site, r request) (proc.Site, *Missing, error) {
-	site.Env = setenv(site.Env, r.env...)
+	site.Env = environ.With(site.Env, r.env...)
 	// In the checkout, the repository's files could make a program answer for another version than its own.
 	outside := site
 	outside.Dir = site.Temp

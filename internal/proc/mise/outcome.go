@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"ralph/internal/proc"
+	"ralph/internal/proc/environ"
 )
 
 // How long an outcome stands before mise is asked again.
@@ -77,11 +78,11 @@ func (o outcome) current() bool {
 
 // addTo returns a copy of site whose environment uses the installation.
 func (o outcome) addTo(site proc.Site, r request) proc.Site {
-	path := slices.Concat(o.Bins, filepath.SplitList(getenv(site.Env, "PATH")))
-	site.Env = setenv(site.Env, "PATH="+strings.Join(path, string(filepath.ListSeparator)))
-	expand := strings.NewReplacer("$PREFIX", o.Prefix, "$HOME", getenv(site.Env, "HOME"))
+	path := slices.Concat(o.Bins, filepath.SplitList(environ.Get(site.Env, "PATH")))
+	site.Env = environ.With(site.Env, "PATH="+strings.Join(path, string(filepath.ListSeparator)))
+	expand := strings.NewReplacer("$PREFIX", o.Prefix, "$HOME", environ.Get(site.Env, "HOME"))
 	for _, entry := range r.installedEnv {
-		site.Env = setenv(site.Env, expand.Replace(entry))
+		site.Env = environ.With(site.Env, expand.Replace(entry))
 	}
 	return site
 }

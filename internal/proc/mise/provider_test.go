@@ -13,6 +13,7 @@ import (
 
 	"ralph/internal/config"
 	"ralph/internal/proc"
+	"ralph/internal/proc/environ"
 	"ralph/internal/proc/sandbox"
 )
 
@@ -30,7 +31,7 @@ func TestLanesShareOneReadOnlyInstallation(t *testing.T) {
 			for _, script := range []string{"echo >>" + program, "touch " + program + "2", "ls " + w.Dir + "/outcomes"} {
 				wantText(t, script, shell(t, site, script+" || echo refused"), "refused")
 			}
-			if strings.Contains(getenv(plain.Env, "PATH"), w.Dir) || slices.Contains(plain.Sandbox.Read, w.installs()) {
+			if strings.Contains(environ.Get(plain.Env, "PATH"), w.Dir) || slices.Contains(plain.Sandbox.Read, w.installs()) {
 				t.Error("the caller's site was changed")
 			}
 		})
@@ -77,7 +78,7 @@ func TestAnOldInstallationOutlastsItsRegistry(t *testing.T) {
 	w := newWorker(t)
 	provide(t, w, w.checkout(), tool("npm:pnpm", "90.2"))
 	w.age(successLifetime)
-	w.profile.Environ = append(w.profile.Environ, "NPM_CONFIG_REGISTRY="+getenv(w.profile.Environ, "NPM_CONFIG_REGISTRY")+"/gone")
+	w.profile.Environ = append(w.profile.Environ, "NPM_CONFIG_REGISTRY="+environ.Get(w.profile.Environ, "NPM_CONFIG_REGISTRY")+"/gone")
 	asked := w.requests.Load()
 	site, missing := provide(t, w, w.checkout(), tool("npm:pnpm", "90.2"))
 	if got := shell(t, site, "pnpm"); got != "90.2.0" || missing != "" || w.requests.Load() == asked {

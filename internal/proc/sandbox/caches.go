@@ -17,7 +17,7 @@ var caches = map[string]string{
 }
 
 // useCaches points the tools at their directories in dir.
-func (e environ) useCaches(dir string) {
+func (e variables) useCaches(dir string) {
 	for name, sub := range caches {
 		e[name] = filepath.Join(dir, sub)
 	}

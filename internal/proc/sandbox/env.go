@@ -32,21 +32,11 @@ var (
 	urlCredential = regexp.MustCompile(`://[^/\s]*@`)
 )
 
-// environ is an environment by name.
-type environ map[string]string
-
-func parseEnviron(list []string) environ {
-	e := environ{}
-	for _, entry := range list {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			e[name] = value
-		}
-	}
-	return e
-}
+// variables is an environment by name.
+type variables map[string]string
 
 // get returns a variable, or the default that its tool would no longer find under a private HOME.
-func (e environ) get(name string) string {
+func (e variables) get(name string) string {
 	if name == "RUSTUP_HOME" && e[name] == "" && filepath.IsAbs(e["HOME"]) {
 		dir := filepath.Join(e["HOME"], ".rustup")
 		if _, err := os.Stat(dir); err == nil {
@@ -57,8 +47,8 @@ func (e environ) get(name string) string {
 }
 
 // allow returns the environment of a layout's commands, sorted.
-func (e environ) allow(l Layout) ([]string, error) {
-	env := environ{"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+func (e variables) allow(l Layout) ([]string, error) {
+	env := variables{"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
 	for _, name := range append(slices.Collect(maps.Keys(e)), pathVariables...) {
 		if value := e.get(name); value != "" && Passes(name, value) {
 			env[name] = value
@@ -73,7 +63,7 @@ func (e environ) allow(l Layout) ([]string, error) {
 		}
 	}
 	env.useCaches(l.Cache)
-	maps.Copy(env, environ{
+	maps.Copy(env, variables{
 		"HOME": l.Home, "TMPDIR": l.Temp, "CI": "true", "GIT_TERMINAL_PROMPT": "0",
 		"GIT_AUTHOR_NAME": "Ralph", "GIT_AUTHOR_EMAIL": "ralph@localhost",
 		"GIT_COMMITTER_NAME": "Ralph", "GIT_COMMITTER_EMAIL": "ralph@localhost",

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"ralph/internal/proc/environ"
 )
 
 // Grants says which of Ralph's variables the commands of which repositories receive.
@@ -66,9 +68,9 @@ func (g Grants) For(repository string) []string {
 	return slices.Compact(names)
 }
 
-// Secrets returns the values in environ of all granted variables, for a redactor.
-func (g Grants) Secrets(environ []string) []string {
-	e := parseEnviron(environ)
+// Secrets returns the values in env of all granted variables, for a redactor.
+func (g Grants) Secrets(env []string) []string {
+	e := environ.Map(env)
 	var values []string
 	for _, rule := range g.rules {
 		for _, name := range rule.names {

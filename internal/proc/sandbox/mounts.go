@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"ralph/internal/proc/environ"
 )
 
 // maxLinks is how many links Linux follows in one path.
@@ -72,7 +74,7 @@ func (p Policy) Isolate(env []string, m Mounts) (Namespace, *Policy, []string, e
 // pathsIn returns the absolute paths in the values of an environment.
 func pathsIn(env []string) []string {
 	var paths []string
-	for _, value := range parseEnviron(env) {
+	for _, value := range variables(environ.Map(env)) {
 		paths = append(paths, filepath.SplitList(value)...)
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })

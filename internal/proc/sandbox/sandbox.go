@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"ralph/internal/proc/environ"
 )
 
 // Policy lists all that a confined command can reach. A directory includes everything below it.
@@ -55,7 +57,7 @@ func (p Profile) Prepare(l Layout) (policy *Policy, env []string, err error) {
 	if err := configureCaches(l.Home); err != nil {
 		return nil, nil, fmt.Errorf("preparing the sandbox: %w", err)
 	}
-	host := parseEnviron(p.Environ)
+	host := variables(environ.Map(p.Environ))
 	if env, err = host.allow(l); err != nil || !p.Enabled {
 		return nil, env, err
 	}
@@ -90,7 +92,7 @@ var (
 	}
 )
 
-func (p Profile) policy(host environ, l Layout) (*Policy, error) {
+func (p Profile) policy(host variables, l Layout) (*Policy, error) {
 	deny, err := denied(p.Deny)
 	if err != nil {
 		return nil, err
@@ -138,7 +140,7 @@ func denied(paths []string) ([]string, error) {
 }
 
 // secretPaths returns what is left out of the system directories: their secrets, and the operator's home.
-func (e environ) secretPaths() []string {
+func (e variables) secretPaths() []string {
 	var paths []string
 	for _, pattern := range systemSecrets {
 		found, _ := filepath.Glob(pattern) // fails only for a malformed pattern

@@ -79,8 +79,8 @@ func TestToolchainsAreReadableButNotTheirNeighbours(t *testing.T) {
 	} {
 		path += ":" + filepath.Join(root, dir)
 	}
-	environ := []string{path, "HOME=" + root + "/home", "TMPDIR=" + root + "/tmp", "JAVA_HOME=" + root}
-	checkReadable(t, Profile{Environ: environ}, layoutIn(root+"/run"), root, want)
+	variables := []string{path, "HOME=" + root + "/home", "TMPDIR=" + root + "/tmp", "JAVA_HOME=" + root}
+	checkReadable(t, Profile{Environ: variables}, layoutIn(root+"/run"), root, want)
 }
 
 func TestDenyWinsOverAllButTheLayout(t *testing.T) {

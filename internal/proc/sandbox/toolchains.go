@@ -40,7 +40,7 @@ var installations = []installation{
 var sharedDirs = []string{"/tmp", "/var/tmp", "/var/lib", "/dev/shm", "/run", "/home", "/root", "/mnt", "/srv", "/etc"}
 
 // toolchains returns what the programs on PATH need to read, and Ralph's own binary.
-func (e environ) toolchains() []string {
+func (e variables) toolchains() []string {
 	f := finder{
 		home:   resolve(e["HOME"]),
 		shared: resolveAll(append([]string{e["HOME"], e["TMPDIR"]}, sharedDirs...)),

@@ -20,6 +20,7 @@ import (
 
 	"ralph/internal/agent"
 	"ralph/internal/git/submodule"
+	"ralph/internal/proc/environ"
 	"ralph/internal/proc/sandbox"
 )
 
@@ -140,14 +141,7 @@ func (e *reader) fail(name, problem string) {
 	e.problems = append(e.problems, fmt.Errorf("%s %s", name, problem))
 }
 
-func (e *reader) text(name string) string {
-	for _, entry := range slices.Backward(e.environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
-}
+func (e *reader) text(name string) string { return strings.TrimSpace(environ.Get(e.environ, name)) }
 
 func parse[T any](e *reader, name string, parser func(string) (T, error)) T {
 	value, err := parser(e.text(name))

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // gap is invisible, and stops GitHub from seeing a mention, a reference or a marker.
@@ -29,22 +28,6 @@ var (
 		`\`, `\\`, "`", "\\`", "*", `\*`, "[", `\[`, "]", `\]`, "~", `\~`, "&", "&amp;", "<", "&lt;", "|", `\|`,
 	)
 )
-
-// Truncate cuts s to at most limit bytes, at a character, ending a cut text with an ellipsis.
-func Truncate(s string, limit int) string {
-	const ellipsis = "…"
-	if len(s) <= limit {
-		return s
-	}
-	end := limit - len(ellipsis)
-	if end < 0 {
-		return ""
-	}
-	for end > 0 && !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return s[:end] + ellipsis
-}
 
 // Terminal returns s as valid UTF-8 with no escape sequence, and no control character but line breaks and tabs.
 func Terminal(s string) string {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/internal/text/escape/escapetest"
 )
@@ -100,7 +101,7 @@ func TestTruncateCutsAtACharacter(t *testing.T) {
 	t.Parallel()
 	const text = "aé日🙂z"
 	for limit := range len(text) + 2 {
-		got := escape.Truncate(text, limit)
+		got := cut.Truncate(text, limit)
 		if len(got) > limit || !utf8.ValidString(got) || (got == text) != (limit >= len(text)) || !strings.HasPrefix(text, strings.TrimSuffix(got, "…")) {
 			t.Errorf("cut to %d bytes, it is %q", limit, got)
 		}

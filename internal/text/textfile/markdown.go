@@ -56,7 +56,7 @@ func (l Line) Language() string {
 // CommonMark: a fence counts at any indentation, and straight after an HTML tag.
 func Lines(markdown string) []Line {
 	lines := make([]Line, 0, strings.Count(markdown, "\n")+1)
-	fence := ""
+	var fence Fence
 	for start := 0; start < len(markdown); {
 		rest := markdown[start:]
 		end := strings.IndexAny(rest, "\r\n")
@@ -66,13 +66,14 @@ func Lines(markdown string) []Line {
 		line := Line{Text: rest[:end], Start: start}
 		start += end + len(Newline(rest[end:]))
 		trimmed := strings.TrimSpace(line.Text)
-		switch marker := fenceMarker(trimmed); {
-		case fence != "" && marker == trimmed && strings.HasPrefix(marker, fence):
-			line.Role, fence = FenceClose, ""
-		case fence != "":
+		before := fence
+		switch fence = fence.After(trimmed); {
+		case before != "" && fence == "":
+			line.Role = FenceClose
+		case before != "":
 			line.Role = Code
-		case marker != "":
-			line.Role, fence = FenceOpen, marker
+		case fence != "":
+			line.Role = FenceOpen
 		case underlines(trimmed, lines):
 			above := &lines[len(lines)-1]
 			line.Role, above.Role, above.Level = Underline, Heading, 2
@@ -87,17 +88,6 @@ func Lines(markdown string) []Line {
 		lines = append(lines, line)
 	}
 	return lines
-}
-
-func fenceMarker(line string) string {
-	if !strings.HasPrefix(line, "```") && !strings.HasPrefix(line, "~~~") {
-		return ""
-	}
-	info := strings.TrimLeft(line, line[:1])
-	if line[0] == '`' && strings.Contains(info, "`") {
-		return ""
-	}
-	return line[:len(line)-len(info)]
 }
 
 func headingLevel(line string) (level uint8) {

@@ -4,18 +4,31 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const byteOrderMark = "\ufeff"
 
 // Encoding is how a file stores its text. The zero value is UTF-8 without a byte order mark.
-type Encoding struct {
-	UTF16, BigEndian, BOM bool
+type Encoding int
+
+// The encodings that Ralph reads. All but the first start with a byte order mark.
+const (
+	UTF8 Encoding = iota
+	UTF8BOM
+	UTF16LE
+	UTF16BE
+)
+
+var encodings = [...]encoding.Encoding{
+	UTF8: encoding.Nop, UTF8BOM: encoding.Nop,
+	UTF16LE: unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), UTF16BE: unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 }
 
 // Error is a fault at one place in a text. Line and Column count from 1, and Column counts characters.
@@ -53,82 +66,46 @@ func Newline(text string) string {
 	return text[i : i+1]
 }
 
-// Decode returns the text of a UTF-8 or UTF-16 file, without its byte order mark and with its line endings as they
-// are. Any other encoding is an *Error, since guessing one would corrupt accents.
+// Decode returns the text of a file that is UTF-8, or UTF-16 with a byte order mark. The mark is left out, and line
+// endings stay as they are. Any other encoding is an *Error, since guessing one would corrupt accents.
 func Decode(data []byte) (text string, enc Encoding, err error) {
-	if bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")) {
-		return "", enc, errorAt("", 0, "the file is UTF-32; save it as UTF-8")
-	}
-	enc = sniff(data)
-	if enc.UTF16 {
-		text, err = decodeUTF16(data, enc)
-	} else {
-		text = string(data)
-	}
-	if err != nil {
-		return "", enc, err
-	}
-	text, enc.BOM = strings.CutPrefix(text, byteOrderMark)
-	for i, r := range text {
-		switch {
-		case r == 0:
-			return "", enc, errorAt(text, i, "a NUL byte, so this is not a text file; save it as plain UTF-8 text")
-		case r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)):
-			return "", enc, errorAt(text, i, fmt.Sprintf(
-				"byte 0x%02X is not UTF-8 (the file may be Windows-1252 or Latin-1); save it as UTF-8", text[i]))
+	text = Lossy(data)
+	for _, marked := range []Encoding{UTF8BOM, UTF16LE, UTF16BE} {
+		if bytes.HasPrefix(data, marked.Encode("")) {
+			enc = marked
 		}
 	}
-	return text, enc, nil
-}
-
-// sniff knows UTF-16 by its byte order mark, or by the zero half of a first character that is ASCII.
-func sniff(data []byte) Encoding {
+	if at := strings.IndexByte(text, 0); at >= 0 {
+		return "", enc, errorAt(text, at, "a NUL byte, so this is not a text file, or it is UTF-32 or UTF-16 with no byte order mark; save it as plain UTF-8 text")
+	}
+	again := enc.Encode(text)
 	switch {
-	case len(data) < 2:
-		return Encoding{}
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		return Encoding{UTF16: true}
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		return Encoding{UTF16: true, BigEndian: true}
+	case bytes.Equal(again, data):
+		return text, enc, nil
+	case enc == UTF16LE || enc == UTF16BE:
+		return "", enc, errorAt("", 0, "the file starts as UTF-16 but is cut short or damaged; save it as UTF-8")
 	}
-	return Encoding{}
+	at := 0
+	for at < len(data)-1 && data[at] == again[at] {
+		at++
+	}
+	for !utf8.RuneStart(again[at]) {
+		at--
+	}
+	return "", enc, errorAt(text, at-len(enc.Encode("")), fmt.Sprintf("byte 0x%02X is not UTF-8 (the file may be Windows-1252 or Latin-1); save it as UTF-8", data[at]))
 }
 
-func decodeUTF16(data []byte, enc Encoding) (string, error) {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = enc.order().Uint16(data[2*i:])
-	}
-	text := string(utf16.Decode(units))
-	if !bytes.Equal(enc.Encode(text), data) {
-		return "", errorAt("", 0, "the file starts as UTF-16 but is cut short or damaged; save it as UTF-8")
-	}
-	return text, nil
-}
-
-type byteOrder interface {
-	binary.ByteOrder
-	binary.AppendByteOrder
-}
-
-func (e Encoding) order() byteOrder {
-	if e.BigEndian {
-		return binary.BigEndian
-	}
-	return binary.LittleEndian
+// Lossy is Decode for a file that will not be written back. What is not text becomes U+FFFD.
+func Lossy(data []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // these decoders replace, and never fail
+	return strings.ToValidUTF8(string(text), "\ufffd") // BOMOverride does not check what follows a UTF-8 mark
 }
 
 // Encode is the inverse of Decode.
 func (e Encoding) Encode(text string) []byte {
-	if e.BOM {
+	if e != UTF8 {
 		text = byteOrderMark + text
 	}
-	if !e.UTF16 {
-		return []byte(text)
-	}
-	data := make([]byte, 0, 2*len(text))
-	for _, unit := range utf16.Encode([]rune(text)) {
-		data = e.order().AppendUint16(data, unit)
-	}
+	data, _ := encodings[e].NewEncoder().Bytes([]byte(text)) // Unicode's encodings hold any text
 	return data
 }

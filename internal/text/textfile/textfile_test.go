@@ -9,10 +9,7 @@ import (
 
 func TestDecodeReversesEncode(t *testing.T) {
 	const want = "{\"café\": \"🥕\ufffd\"}\r\n"
-	for _, enc := range []Encoding{
-		{}, {BOM: true}, {UTF16: true}, {UTF16: true, BOM: true},
-		{UTF16: true, BigEndian: true}, {UTF16: true, BigEndian: true, BOM: true},
-	} {
+	for _, enc := range []Encoding{UTF8, UTF8BOM, UTF16LE, UTF16BE} {
 		text, got, err := Decode(enc.Encode(want))
 		if err != nil || text != want || got != enc {
 			t.Errorf("%+v: got %q, %+v, %v", enc, text, got, err)
@@ -24,6 +21,8 @@ func TestDecodeNamesOtherEncodings(t *testing.T) {
 	for data, want := range map[string]string{
 		"one\ncaf\xe9":           "line 2, column 4: byte 0xE9 is not UTF-8",
 		"\xff\xfe\x00\x00a\x00":  "UTF-32",
+		"\xef\xbb\xbfna\xefve":   "line 1, column 3: byte 0xEF is not UTF-8",
+		"a\x00b\x00":             "no byte order mark",
 		"\xff\xfea\x00b":         "cut short",
 		"\xff\xfe\x00\xd8a\x00":  "damaged",
 		"PK\x03\x04\x00\x00word": "not a text file",

@@ -7,6 +7,7 @@ import (
 
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -71,8 +72,8 @@ func (c *CheckRun) annotate(s prd.Story, findings []record.Finding) {
 		}
 		c.Annotations = append(c.Annotations, Annotation{
 			Path: f.File, Line: max(1, f.Line), Level: level,
-			Title:   escape.Plain(escape.Truncate(s.ID+": "+f.Title, 200)),
-			Message: escape.Plain(escape.Truncate(cmp.Or(f.Detail, f.Title, "No detail."), 4000)),
+			Title:   escape.Plain(cut.Truncate(s.ID+": "+f.Title, 200)),
+			Message: escape.Plain(cut.Truncate(cmp.Or(f.Detail, f.Title, "No detail."), 4000)),
 		})
 	}
 }

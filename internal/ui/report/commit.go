@@ -8,6 +8,7 @@ import (
 
 	"ralph/internal/config"
 	"ralph/internal/prd"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -22,14 +23,14 @@ type Commit struct {
 
 // CommitMessage returns the message of a story's commit, which ends in a Ralph-Story trailer.
 func CommitMessage(cfg config.Git, c Commit) string {
-	id, title := escape.Commit(c.Story.ID), escape.Commit(escape.Truncate(c.Story.Title, maxSubject))
+	id, title := escape.Commit(c.Story.ID), escape.Commit(cut.Truncate(c.Story.Title, maxSubject))
 	subject := id + " - " + title
 	if title == "" || title == id {
 		subject = id
 	}
 	subject = cmp.Or(cfg.CommitPrefix, c.Type+":") + " " + subject
 	if c.Story.CommitMessage != "" {
-		subject = escape.Truncate(c.Story.CommitMessage, maxSubject)
+		subject = cut.Truncate(c.Story.CommitMessage, maxSubject)
 	}
 	message := applyTemplate(cfg, c.Type, id, title, escape.Commit(subject), c.Issue)
 	separator := "\n\n"

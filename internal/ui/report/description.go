@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -16,7 +17,7 @@ func Title(r *record.Record) string {
 	if r.State.Request != nil {
 		title = cmp.Or(r.State.Request.Title, title)
 	}
-	return escape.Truncate(escape.Commit(escape.Truncate(title, 200)), 240)
+	return cut.Truncate(escape.Commit(cut.Truncate(title, 200)), 240)
 }
 
 // Text returns the description of a local run.

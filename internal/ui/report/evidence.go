@@ -6,6 +6,7 @@ import (
 
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -60,7 +61,7 @@ func (v view) details(s prd.Story) string {
 	if verified, all := v.tally(s); all > 0 && v.Story(s.ID).Result != nil {
 		standing += fmt.Sprintf(", %d of %d verified", verified, all)
 	}
-	html := func(s string, limit int) string { return escape.HTML(escape.Truncate(s, limit)) }
+	html := func(s string, limit int) string { return escape.HTML(cut.Truncate(s, limit)) }
 	summary := fmt.Sprintf("<b>%s</b> %s — %s", html(s.ID, 100), html(s.Title, 160), html(standing, 120))
 	return folded(summary, fit(parts, "\n\n", maxDetails))
 }

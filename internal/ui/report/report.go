@@ -11,6 +11,7 @@ import (
 
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -83,10 +84,10 @@ func escapePath(path string) string {
 }
 
 // text is escape.Line with a bound.
-func text(s string, limit int) string { return escape.Line(escape.Truncate(s, limit)) }
+func text(s string, limit int) string { return escape.Line(cut.Truncate(s, limit)) }
 
 // code is escape.Code with a bound.
-func code(s string, limit int) string { return escape.Code(escape.Truncate(s, limit)) }
+func code(s string, limit int) string { return escape.Code(cut.Truncate(s, limit)) }
 
 func storyID(id string) string { return "**" + text(id, 100) + "**" }
 
@@ -95,7 +96,7 @@ func storyName(s prd.Story) string { return storyID(s.ID) + " " + text(s.Title, 
 // output shows the start and end of what a command printed.
 func output(s string, limit int) string {
 	if len(s) > limit {
-		s = escape.Truncate(s, limit/3) + "\n…\n" + s[len(s)-limit*2/3:]
+		s = cut.Truncate(s, limit/3) + "\n…\n" + cut.End(s, limit*2/3)
 	}
 	return escape.Block(s)
 }

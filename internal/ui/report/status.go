@@ -8,6 +8,7 @@ import (
 	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -194,7 +195,7 @@ func allowFlags(paths []string) string {
 		if strings.ContainsFunc(path, func(r rune) bool { return strings.ContainsRune(" \t\"$`\\;&|<>()*?![]{}#~", r) }) {
 			path = "'" + path + "'"
 		}
-		flags.WriteString(" --allow " + escape.Truncate(path, 300))
+		flags.WriteString(" --allow " + cut.Truncate(path, 300))
 	}
 	return flags.String()
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/internal/trigger"
 	"ralph/internal/ui/report"
@@ -22,14 +23,14 @@ type snapshot struct {
 
 // line redacts before it cuts, since half a secret would not be recognised.
 func (w *Writer) line(s string, limit int) string {
-	return escape.Truncate(w.cfg.Redactor.String(escape.OneLine(w.cfg.Redactor.String(s))), limit)
+	return cut.Truncate(w.cfg.Redactor.String(escape.OneLine(w.cfg.Redactor.String(s))), limit)
 }
 
 // output keeps the end of what a command printed, where the failure usually is.
 func (w *Writer) output(s string) string {
 	s = strings.TrimSpace(w.cfg.Redactor.String(escape.Terminal(s)))
 	if len(s) > outputBytes {
-		s = "…" + strings.ToValidUTF8(s[len(s)-outputBytes:], "")
+		s = "…" + cut.End(s, outputBytes)
 	}
 	return s
 }

@@ -11,6 +11,7 @@ import (
 	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/internal/ui/report"
 )
@@ -51,7 +52,7 @@ func (b *board) apply(e event.Event) {
 		delete(b.steps, "")
 		b.steps[e.Story] = e
 	case event.Activity:
-		b.activity = append(b.activity[max(0, len(b.activity)+1-maxActivity):], escape.OneLine(escape.Truncate(e.String(), 1000)))
+		b.activity = append(b.activity[max(0, len(b.activity)+1-maxActivity):], escape.OneLine(cut.Truncate(e.String(), 1000)))
 	case event.StoryPassed, event.StoryBlocked, event.StoryUnconfirmed, event.BugFiled:
 		if delete(b.steps, e.Story); len(b.steps) == 0 {
 			b.activity = nil

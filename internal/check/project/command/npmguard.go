@@ -11,6 +11,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"ralph/internal/check/filetree"
+	"ralph/internal/text/cut"
 )
 
 // maxNamed bounds the scripts that one message names.
@@ -43,7 +44,7 @@ func (c *comparison) guardScripts(pkg *nodePackage) {
 			mended = nil
 		}
 	}
-	c.mend(pkg.path, fmt.Sprintf("changes the script %s, which %s runs", strings.Join(altered[:min(len(altered), maxNamed)], ", "), pkg.guarded[altered[0]]), mended)
+	c.mend(pkg.path, fmt.Sprintf("changes the script %s, which %s runs", cut.Names(altered, maxNamed), pkg.guarded[altered[0]]), mended)
 }
 
 // altered returns the guarded scripts that differ in another version of the file.
