@@ -17,7 +17,6 @@ import (
 	"ralph/internal/proc"
 	"ralph/internal/record"
 	"ralph/internal/text/cut"
-	"ralph/internal/text/escape"
 )
 
 // tries is how often a reviewer may crash or be unreadable.

@@ -3,10 +3,10 @@ package local
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"ralph/internal/agent"
+	"ralph/internal/proc/environ"
 	"ralph/internal/text/redact"
 )
 
@@ -18,10 +18,7 @@ var privateVariables = []string{
 
 // agentEnviron is the environment less the private variables.
 func agentEnviron() []string {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(privateVariables, name)
-	})
+	return environ.Without(os.Environ(), privateVariables...)
 }
 
 // CommandEnviron is agentEnviron less the model keys, for gates, git and bd.

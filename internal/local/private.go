@@ -21,7 +21,7 @@ var inherited = regexp.MustCompile(`^(core\.(autocrlf|eol|filemode|symlinks|igno
 
 // openPrivate returns Ralph's own repository, with the settings that copySettings last gave it.
 func (r *Repo) openPrivate(ctx context.Context) (*git.Repo, error) {
-	env := without(r.env, func(name string) bool { return strings.HasPrefix(name, "GIT_") && name != "GIT_EXEC_PATH" })
+	env := environ.WithoutFunc(r.env, func(name string) bool { return strings.HasPrefix(name, "GIT_") && name != "GIT_EXEC_PATH" })
 	return git.Init(ctx, r.State("git"), append(env,
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_OBJECT_DIRECTORY="+r.objects, "GIT_DEFAULT_HASH="+r.hash))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"ralph/internal/git"
+	"ralph/internal/proc/environ"
 	"ralph/internal/record"
 )
 
@@ -46,9 +47,9 @@ type Repo struct {
 // locators are the variables that would point git at another repository.
 var locators = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX"}
 
-// Open returns the repository that dir is in, and changes nothing. Git runs with environ.
-func Open(ctx context.Context, dir string, environ []string) (*Repo, error) {
-	env := without(environ, func(name string) bool { return name == "LC_ALL" || slices.Contains(locators, name) })
+// Open returns the repository that dir is in, and changes nothing. Git runs with env.
+func Open(ctx context.Context, dir string, env []string) (*Repo, error) {
+	env = environ.WithoutFunc(env, func(name string) bool { return name == "LC_ALL" || slices.Contains(locators, name) })
 	out, err := git.Run(ctx, git.Call{Dir: dir, Env: env, Args: []string{
 		"rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "objects", "--show-object-format",
 	}})
@@ -130,14 +131,6 @@ func (r *Repo) Record(branch string) (*record.Record, error) {
 		return nil, err
 	}
 	return record.Read(r.user, tree)
-}
-
-// without returns an environment less the variables that drop picks.
-func without(environ []string, drop func(name string) bool) []string {
-	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return drop(name)
-	})
 }
 
 // replaceFile writes a file of Ralph's own in one step.

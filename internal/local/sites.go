@@ -22,7 +22,7 @@ type Sites struct {
 
 // Plain returns an unconfined site in dir, and creates its temporary directory.
 func (s Sites) Plain(dir, temp string) (proc.Site, error) {
-	env := without(s.Env, func(name string) bool { return name == "PWD" || slices.Contains(locators, name) })
+	env := environ.WithoutFunc(s.Env, func(name string) bool { return name == "PWD" || slices.Contains(locators, name) })
 	return proc.Site{Dir: dir, Temp: temp, Env: append(env, "PWD="+dir), Redactor: s.Redactor}, os.MkdirAll(temp, 0o700)
 }
 
@@ -36,7 +36,7 @@ func (s Sites) isolated(clean bool) func(sandbox.Layout) (proc.Site, error) {
 		site, err := s.Plain(l.Checkout, l.Temp)
 		if clean {
 			// The user's caches stay in use, so tools are told not to answer from them.
-			site.Env = append(without(site.Env, func(name string) bool { return name == "GOFLAGS" }),
+			site.Env = environ.With(site.Env,
 				"GOFLAGS="+strings.TrimSpace(environ.Get(s.Env, "GOFLAGS")+" -count=1"), "TURBO_FORCE=true", "NX_SKIP_NX_CACHE=true")
 		}
 		return site, err
