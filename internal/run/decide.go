@@ -1,63 +1,19 @@
 package run
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"ralph/app"
 	"ralph/internal/record"
-	"ralph/internal/trigger"
+	"ralph/internal/run/hubstate"
 )
-
-// The labels that show a run's state.
-const (
-	labelRunning = "ralph:running"
-	labelBlocked = "ralph:blocked"
-	labelDone    = "ralph:done"
-)
-
-func hasLabel(issue app.Issue, label string) bool {
-	return slices.ContainsFunc(issue.Labels, func(l string) bool { return strings.EqualFold(l, label) })
-}
-
-func stateLabel(rec *record.Record) string {
-	switch rec.Phase() {
-	case record.Done:
-		return labelDone
-	case record.Blocked:
-		return labelBlocked
-	default:
-		return labelRunning
-	}
-}
-
-func halt(reason record.HaltReason, message string) *record.Halt {
-	return &record.Halt{Reason: reason, Message: message, At: time.Now().UTC()}
-}
-
-// forbidden returns what people have done on GitHub that rules out more work, or nil.
-func forbidden(f facts) *record.Halt {
-	switch {
-	case f.pull != nil && f.pull.Merged:
-		return halt(record.HaltMerged, "The pull request was merged. Open a new issue for what is left.")
-	case f.pull != nil && !f.pull.Open:
-		return halt(record.HaltClosed, "The pull request is closed. Reopen it to go on.")
-	case !f.issue.Open:
-		return halt(record.HaltClosed, "The issue is closed. Reopen it to go on.")
-	case !hasLabel(f.issue, trigger.Label):
-		return halt(record.HaltUnlabelled, "The issue does not have the `ralph` label. Put it on to go on.")
-	default:
-		return nil
-	}
-}
 
 // ending returns the halt that a run in progress must take, or nil.
-func ending(rec *record.Record, f facts) *record.Halt {
+func ending(rec *record.Record, gh hubstate.State) *record.Halt {
 	if phase := rec.Phase(); phase != record.Running && phase != record.Parked {
 		return nil
 	}
-	h := forbidden(f)
+	h := gh.Halt()
 	// A plan builds nothing, so `/ralph plan` needs no label.
 	if h != nil && h.Reason == record.HaltUnlabelled && rec.State.Request.Planning != nil && rec.State.Request.LabelledAt.IsZero() {
 		return nil

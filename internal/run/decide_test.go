@@ -6,6 +6,7 @@ import (
 
 	"ralph/app"
 	"ralph/internal/record"
+	"ralph/internal/run/hubstate"
 )
 
 func TestEnding(t *testing.T) {
@@ -13,18 +14,18 @@ func TestEnding(t *testing.T) {
 	running, finished := record.State{Request: &record.Request{}}, record.State{Request: &record.Request{}, Finish: &record.Finish{}}
 	parked := record.State{Request: &record.Request{}, Halt: &record.Halt{Until: time.Now()}}
 	for name, c := range map[string]struct {
-		state record.State
-		facts facts
-		want  record.HaltReason
+		state  record.State
+		github hubstate.State
+		want   record.HaltReason
 	}{
-		"all is well":          {running, facts{labelled, &app.Pull{Open: true}}, ""},
-		"unlabelled":           {running, facts{issue: app.Issue{Open: true}}, record.HaltUnlabelled},
-		"closed while parked":  {parked, facts{}, record.HaltClosed},
-		"merged":               {running, facts{labelled, &app.Pull{Merged: true}}, record.HaltMerged},
-		"merged once finished": {finished, facts{pull: &app.Pull{Merged: true}}, ""},
+		"all is well":          {running, hubstate.State{Issue: labelled, Pull: &app.Pull{Open: true}}, ""},
+		"unlabelled":           {running, hubstate.State{Issue: app.Issue{Open: true}}, record.HaltUnlabelled},
+		"closed while parked":  {parked, hubstate.State{}, record.HaltClosed},
+		"merged":               {running, hubstate.State{Issue: labelled, Pull: &app.Pull{Merged: true}}, record.HaltMerged},
+		"merged once finished": {finished, hubstate.State{Pull: &app.Pull{Merged: true}}, ""},
 	} {
 		var got record.HaltReason
-		if h := ending(&record.Record{State: c.state}, c.facts); h != nil {
+		if h := ending(&record.Record{State: c.state}, c.github); h != nil {
 			got = h.Reason
 		}
 		if got != c.want {

@@ -1,22 +1,18 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"syscall"
 	"time"
 
 	"ralph/app"
-	"ralph/internal/config"
-	"ralph/internal/git/checkout"
 	"ralph/internal/loop"
-	"ralph/internal/proc"
-	"ralph/internal/proc/sandbox"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
+	"ralph/internal/run/halt"
+	"ralph/internal/run/hubstate"
 	"ralph/internal/server/datadir"
 	"ralph/internal/trigger"
 )
@@ -31,46 +27,42 @@ const (
 	leaveTimeout = 3 * time.Minute
 )
 
-// drive is a visit by the one worker that holds the run.
-type drive struct {
-	*visit
+// driver is the one worker that holds a run, from taking it up to leaving it.
+type driver struct {
+	cfg      *Config
+	run      *issueRun
 	draining <-chan struct{}
-	// base is the tip of the base branch, and cfg the ralph.json that it holds.
-	base     string
-	cfg      config.Config
-	warnings []string
-	contents contents
-	watcher  *watcher
+	base     *baseBranch
+	stops    *stopFinder
+	// watcher is nil until the loop starts.
+	watcher *watcher
 	// orphaned is set when the last worker died, perhaps before it had published its last push.
 	orphaned bool
 }
 
-// halted is a reason to stop that is found outside the loop.
-type halted struct{ *record.Halt }
-
-func (h halted) Error() string { return h.Message }
-
-func cannotStart(message, output string) error {
-	h := halt(record.HaltPreflight, message)
-	h.Output = output
-	return halted{h}
+func (s *Service) newDriver(r *issueRun, draining <-chan struct{}) *driver {
+	return &driver{
+		cfg: &s.cfg, run: r, draining: draining,
+		base:  &baseBranch{worker: &s.cfg, store: r.store, repo: r.target.Repo, defaultBranch: r.info.DefaultBranch, dir: r.dir},
+		stops: &stopFinder{target: r.target, hub: r.hub, self: r.self, redactor: s.cfg.Redactor, handle: s.Handle},
+	}
 }
 
 // Drive works on a run until it is finished, halted or cancelled. Once draining is closed it starts no session.
 func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan struct{}) error {
-	v, leave, err := s.open(ctx, t)
+	r, closeRun, err := s.open(ctx, t)
 	if err != nil {
-		return s.unlessGone(t.Repo, err)
+		return hubstate.UnlessGone(s.cfg.Log, t.Repo, err)
 	}
-	defer leave()
-	if v.store.rec == nil {
+	defer closeRun()
+	if r.store.Record() == nil {
 		return nil
 	}
-	d := &drive{visit: v, draining: draining}
-	defer func() { d.contents.close() }()
+	d := s.newDriver(r, draining)
+	defer func() { d.base.contents.Close() }()
 	entered, err := d.enter(ctx)
 	if err != nil {
-		return s.unlessGone(t.Repo, err)
+		return hubstate.UnlessGone(s.cfg.Log, t.Repo, err)
 	}
 	if entered {
 		err = explainDisk(d.work(ctx))
@@ -82,23 +74,24 @@ func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan s
 		return nil
 	}
 	if errors.Is(err, app.ErrGone) {
-		return s.unlessGone(t.Repo, err)
+		return hubstate.UnlessGone(s.cfg.Log, t.Repo, err)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
-	return s.unlessGone(t.Repo, d.leave(ctx, entered, err))
+	return hubstate.UnlessGone(s.cfg.Log, t.Repo, d.leave(ctx, entered, err))
 }
 
-// enter marks the run as being worked on, unless there is nothing to do. Finding the mark there counts a crash.
-func (d *drive) enter(ctx context.Context) (entered bool, err error) {
-	f, err := d.look(ctx, d.store.rec)
+// enter marks the run as being worked on, unless there is nothing to do. If it is marked already, the last worker died,
+// and that counts as a crash.
+func (d *driver) enter(ctx context.Context) (entered bool, err error) {
+	gh, err := d.run.fetchState(ctx, d.run.store.Record())
 	if err != nil {
 		return false, err
 	}
-	if err := d.heedEnding(ctx, f); err != nil {
+	if err := d.run.haltIfEnded(ctx, gh); err != nil {
 		return false, err
 	}
-	err = d.store.update(ctx, func(rec *record.Record) error {
+	err = d.run.store.Update(ctx, func(rec *record.Record) error {
 		at, ok := due(rec, time.Now())
 		if entered = ok && at.IsZero(); !entered {
 			return record.ErrUnchanged
@@ -111,7 +104,7 @@ func (d *drive) enter(ctx context.Context) (entered bool, err error) {
 			health.CountCrash()
 		}
 		if entered = health.Crashes < maxCrashes; !entered {
-			giveUp(rec, halt(record.HaltCrashes, fmt.Sprintf("The worker died %d times in a row on this run, and it got no further. "+
+			haltUnlessHalted(rec, halt.New(record.HaltCrashes, fmt.Sprintf("The worker died %d times in a row on this run, and it got no further. "+
 				"Look in the worker's log, and at the memory that the sessions and gates need.", health.Crashes)))
 		}
 		health.SetWorking(entered)
@@ -120,8 +113,8 @@ func (d *drive) enter(ctx context.Context) (entered bool, err error) {
 	return entered, err
 }
 
-// giveUp halts a run, unless a person has already.
-func giveUp(rec *record.Record, h *record.Halt) {
+// haltUnlessHalted halts a run that is still going on, and drops a pending `/ralph check`.
+func haltUnlessHalted(rec *record.Record, h *record.Halt) {
 	if rec.Phase() == record.Running {
 		rec.State.HaltWith(h)
 	}
@@ -131,21 +124,21 @@ func giveUp(rec *record.Record, h *record.Halt) {
 }
 
 // leave records how the work ended and publishes it. It returns an error when the run should be tried again.
-func (d *drive) leave(ctx context.Context, entered bool, cause error) error {
+func (d *driver) leave(ctx context.Context, entered bool, cause error) error {
 	// From here on only the record is written, so the branch need not be fetched, or exist.
 	var fenced *record.Halt
-	if rec, _, err := d.store.Load(ctx); err == nil && d.store.rec.Phase() == record.Running {
+	if rec, _, err := d.run.store.Load(ctx); err == nil && d.run.store.Record().Phase() == record.Running {
 		fenced = rec.State.Halt
 	}
-	d.store.branch = nil
+	d.run.store.DetachBranch()
 	var fault error
 	if entered {
-		err := d.store.update(ctx, func(rec *record.Record) error {
+		err := d.run.store.Update(ctx, func(rec *record.Record) error {
 			if rec.State.Request.Issue == 0 {
 				return record.ErrUnchanged
 			}
 			if fenced != nil {
-				giveUp(rec, fenced)
+				haltUnlessHalted(rec, fenced)
 			}
 			fault = d.conclude(rec, cause)
 			countOutage(rec)
@@ -156,37 +149,37 @@ func (d *drive) leave(ctx context.Context, entered bool, cause error) error {
 		}
 	}
 	if d.watcher != nil {
-		if err := d.watcher.publishHeads(ctx); err != nil {
-			d.log.WithError(err).Warn("an earlier commit has no check run")
+		if err := d.watcher.live.PublishHeads(ctx); err != nil {
+			d.run.log.WithError(err).Warn("an earlier commit has no check run")
 		}
 	}
-	return errors.Join(fault, d.locked(ctx, func() error { return d.announce(ctx, entered && fault == nil) }))
+	return errors.Join(fault, d.run.locked(ctx, func() error { return d.publishEnd(ctx, entered && fault == nil) }))
 }
 
 // conclude writes the end of the work into rec, and returns cause if it is a fault that is worth another try.
-func (d *drive) conclude(rec *record.Record, cause error) error {
+func (d *driver) conclude(rec *record.Record, cause error) error {
 	health := &rec.State.Health
 	health.SetWorking(false)
-	var stop halted
+	var stop halt.Error
 	var refused *record.RefusedError
 	var limited *app.RateLimitError
 	switch {
 	case cause == nil, errors.Is(cause, trigger.ErrInterrupted), errors.Is(cause, trigger.ErrDraining):
 	case errors.As(cause, &stop):
-		stop.Message, stop.Output = d.Redactor.String(stop.Message), d.Redactor.String(stop.Output)
-		giveUp(rec, stop.Halt)
+		stop.Message, stop.Output = d.cfg.Redactor.String(stop.Message), d.cfg.Redactor.String(stop.Output)
+		haltUnlessHalted(rec, stop.Halt)
 	case errors.As(cause, &refused):
-		return d.conclude(rec, cannotStart(refused.Reason, refused.Output))
+		return d.conclude(rec, halt.CannotStart(refused.Reason, refused.Output))
 	case errors.As(cause, &limited):
 		return cause
 	default:
 		if health.CountCrash(); health.Crashes < maxCrashes && !errors.Is(cause, syscall.ENOSPC) {
 			return cause
 		}
-		d.log.WithError(cause).Error("the run keeps failing")
-		h := halt(record.HaltFault, "The worker could not go on with this run. Its operator should look at this error.")
+		d.run.log.WithError(cause).Error("the run keeps failing")
+		h := halt.New(record.HaltFault, "The worker could not go on with this run. Its operator should look at this error.")
 		h.Output = cause.Error()
-		return d.conclude(rec, halted{h})
+		return d.conclude(rec, halt.Error{Halt: h})
 	}
 	return nil
 }
@@ -203,7 +196,7 @@ func countOutage(rec *record.Record) {
 		h.Message = fmt.Sprintf("The model's provider refused or was unavailable %d times in a row, so the run no longer resumes by itself. "+
 			"Check the provider's status and the account's limits. No attempt was used.", outages)
 	} else if doublings := outages - 3; doublings > 0 {
-		// The first few times, the provider's own word stands.
+		// The first three waits are as long as the provider asks.
 		wait := min(time.Minute<<min(doublings, 5), maxOutageWait)
 		if earliest := time.Now().UTC().Add(wait); h.Until.Before(earliest) {
 			h.Until = earliest
@@ -212,46 +205,50 @@ func countOutage(rec *record.Record) {
 	rec.State.HaltWith(&h)
 }
 
-// announce publishes the newest record. With again, it also sees to whatever comes next.
-func (d *drive) announce(ctx context.Context, again bool) error {
-	if err := d.store.fetch(ctx); err != nil || d.store.rec == nil {
+// publishEnd publishes the newest record. With again, it also looks for follow-up work, and wakes the run if it has any.
+func (d *driver) publishEnd(ctx context.Context, again bool) error {
+	if err := d.run.store.Fetch(ctx); err != nil || d.run.store.Record() == nil {
 		return err
 	}
-	f, err := d.look(ctx, d.store.rec)
+	gh, err := d.run.fetchState(ctx, d.run.store.Record())
 	if err == nil {
 		// The repository may have been renamed since the run began.
-		d.info, err = d.hub.Info(ctx)
+		d.run.publisher.Info, err = d.run.hub.Info(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	if err := d.heedEnding(ctx, f); err != nil {
+	if err := d.run.haltIfEnded(ctx, gh); err != nil {
 		return err
 	}
 	if again {
 		// A review, a red CI run or a conflict may have come while the run was busy.
-		if err := d.followUp(ctx, f); err != nil {
-			d.log.WithError(err).Warn("the pull request could not be checked for follow-up work")
+		if err := d.run.followUps.apply(ctx, gh); err != nil {
+			d.run.log.WithError(err).Warn("the pull request could not be checked for follow-up work")
 		}
 	}
-	rec := d.store.rec
-	d.log.WithField("state", rec.Phase()).Info("the worker is leaving the run")
+	rec := d.run.store.Record()
+	d.run.log.WithField("state", rec.Phase()).Info("the worker is leaving the run")
 	if at, ok := due(rec, time.Now()); ok && (again || !at.IsZero()) {
-		if err := d.Queue.Wake(ctx, d.target, at); err != nil {
+		if err := d.cfg.Queue.Wake(ctx, d.run.target, at); err != nil {
 			return err
 		}
 	}
-	return d.publish(ctx, f, nil)
+	return d.run.publisher.Publish(ctx, gh)
 }
 
-func (d *drive) work(ctx context.Context) error {
-	if free, err := d.Data.Free(); err == nil && free < datadir.MinFree {
+func (d *driver) work(ctx context.Context) error {
+	if free, err := d.cfg.Data.Free(); err == nil && free < datadir.MinFree {
 		return fmt.Errorf("%d MiB free: %w", free>>20, syscall.ENOSPC)
 	}
-	if d.store.rec.State.Request.Planning != nil {
-		return d.plan(ctx)
+	if d.run.store.Record().State.Request.Planning != nil {
+		sessions := &planSessions{
+			issue: d.run.target.Issue, store: d.run.store, inbox: d.run.inbox, base: d.base, agents: d.cfg.Agents,
+			budget: d.budget(), draining: d.draining, observe: d.observe,
+		}
+		return sessions.run(ctx)
 	}
-	if err := d.readBase(ctx); err != nil {
+	if err := d.base.read(ctx); err != nil {
 		return err
 	}
 	if err := d.readSource(ctx); err != nil {
@@ -261,20 +258,21 @@ func (d *drive) work(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := d.openBranch(ctx); err != nil || d.store.rec.Phase() != record.Running {
+	branch := &branchSetup{issue: d.run.target.Issue, hub: d.run.hub, store: d.run.store, base: d.base}
+	if err := branch.open(ctx, d.fence); err != nil || d.run.store.Record().Phase() != record.Running {
 		return err
 	}
 	if err := d.openPull(ctx); err != nil {
 		return err
 	}
-	if err := d.mergeBase(ctx); err != nil {
+	if err := branch.mergeBase(ctx); err != nil {
 		return err
 	}
-	d.fetchRewritten(ctx)
-	if opts.Workspace, err = d.farm(d.store.rec.State.Branch.Name); err != nil {
+	branch.fetchRewritten(ctx)
+	if opts.Workspace, err = d.base.checkouts(d.run.store.Record().State.Branch.Name); err != nil {
 		return err
 	}
-	tools, release, err := d.tools()
+	tools, release, err := d.base.tools()
 	if err != nil {
 		return err
 	}
@@ -284,11 +282,11 @@ func (d *drive) work(ctx context.Context) error {
 	defer interrupt(nil)
 	watcher, stop := d.watch(ctx, interrupt)
 	defer stop()
-	transcript := d.openTranscript()
+	transcript := openTranscript(d.cfg.Data.Log(d.run.target.Key()), d.run.log)
 	defer transcript.close()
 	d.watcher = watcher
 	opts.Events = func(e event.Event) {
-		watcher.note(e)
+		watcher.live.Note(e)
 		transcript.note(e)
 		d.observe(e)
 	}
@@ -296,42 +294,25 @@ func (d *drive) work(ctx context.Context) error {
 	return err
 }
 
-// fence is asked before each push to the branch. Obeying an undelivered `/ralph stop` moves the record, so the push
-// then fails.
-func (d *drive) fence(ctx context.Context, rec *record.Record) (*record.Halt, error) {
-	f, err := d.look(ctx, rec)
+// fence is asked before each push to the branch, and returns why the run must end, or nil. It also applies a
+// `/ralph stop` that no webhook delivered; that changes the record, so the push then fails.
+func (d *driver) fence(ctx context.Context, rec *record.Record) (*record.Halt, error) {
+	gh, err := d.run.fetchState(ctx, rec)
 	if err == nil {
-		_, err = d.heedStop(ctx, rec, f)
+		_, err = d.stops.apply(ctx, rec, gh)
 	}
 	if err != nil {
 		return nil, err
 	}
-	ended := forbidden(f)
-	// That was all that the watcher's next poll would ask.
+	ended := gh.Halt()
+	// The watcher's next poll would only repeat these requests, so it is put off.
 	if ended == nil && d.watcher != nil {
-		d.watcher.poll.Reset(d.watcher.pollGap())
+		d.watcher.poll.Reset(d.watcher.pollGap)
 	}
 	return ended, nil
 }
 
-func (d *drive) observe(e event.Event) {
-	event.Log(d.log, e)
-	d.Observe(d.target, e)
-}
-
-func (d *drive) farm(branch string) (checkout.Farm, error) {
-	cache, err := d.Data.Cache(d.target.Repo.ID)
-	return checkout.Farm{
-		// The branch may still hold a submodule that the base has dropped since they parted.
-		Source: d.contents.source(d.store, d.base, cmp.Or(d.store.rec.State.Branch.Start, d.base)), Read: d.contents.readable(),
-		Dir: filepath.Join(d.dir, "checkouts"), Cache: cache, Branch: branch,
-		Site: d.site,
-	}, err
-}
-
-// site returns a confined place for this repository's commands.
-func (d *drive) site(layout sandbox.Layout) (proc.Site, error) {
-	layout.Grant = d.Grants(d.target.Repo.FullName())
-	policy, env, err := d.Sandbox.Prepare(layout)
-	return proc.Site{Dir: layout.Checkout, Temp: layout.Temp, Env: env, Sandbox: policy, Redactor: d.Redactor}, err
+func (d *driver) observe(e event.Event) {
+	event.Log(d.run.log, e)
+	d.cfg.Observe(d.run.target, e)
 }

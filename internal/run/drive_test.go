@@ -39,7 +39,7 @@ func TestOutagesKeepALaterResetAndIgnoreTheDailyCap(t *testing.T) {
 
 func TestAFullDiskBlocksAtOnceWithTheRemedy(t *testing.T) {
 	log, _ := test.NewNullLogger()
-	d := &drive{visit: &visit{Service: New(Config{Redactor: redact.New()}), log: log}}
+	d := &driver{cfg: &Config{Redactor: redact.New()}, run: &issueRun{log: log}}
 	rec := &record.Record{State: record.State{Request: &record.Request{}}}
 	err := d.conclude(rec, explainDisk(fmt.Errorf("making a checkout: %w", syscall.ENOSPC)))
 	if err != nil || rec.Phase() != record.Blocked || !strings.Contains(rec.State.Halt.Output, "disk is full; free some space") {

@@ -3,57 +3,56 @@ package run
 import (
 	"context"
 
+	"ralph/app"
 	"ralph/internal/record"
+	"ralph/internal/run/hubstate"
+	"ralph/internal/run/inbox"
+	"ralph/internal/run/store"
+	"ralph/internal/text/redact"
 )
 
-// followUp turns what has happened to the pull request into stories.
-func (v *visit) followUp(ctx context.Context, f facts) error {
-	if f.pull == nil || forbidden(f) != nil {
+// followUps adds work to a run for what happens to its pull request: reviews, failed CI and conflicts.
+type followUps struct {
+	hub      *app.Repo
+	store    *store.Store
+	inbox    *inbox.Inbox
+	redactor *redact.Redactor
+}
+
+// apply turns what has happened to the pull request into stories.
+func (u *followUps) apply(ctx context.Context, gh hubstate.State) error {
+	if gh.Pull == nil || gh.Halt() != nil {
 		return nil
 	}
-	if err := recordCIResults(ctx, v.hub, v.store); err != nil {
+	if err := u.recordCIResults(ctx); err != nil {
 		return err
 	}
-	if err := v.heedReviews(ctx, *f.pull); err != nil || v.store.rec.Phase() != record.Done {
+	if err := u.applyReviews(ctx, *gh.Pull); err != nil || u.store.Record().Phase() != record.Done {
 		return err
 	}
-	if request := v.store.rec.State.Request; request.Update || request.Unread {
+	if request := u.store.Record().State.Request; request.Update || request.Unread {
 		// It was asked for while a worker was past the point where it merges and reads the stories.
-		return v.store.update(ctx, func(rec *record.Record) error {
+		return u.store.Update(ctx, func(rec *record.Record) error {
 			rec.State.Unfinish()
 			return nil
 		})
 	}
-	if f.pull.Conflicts && !handled(v.store.rec, "conflict:"+f.pull.HeadSHA) {
-		return v.once(ctx, "conflict:"+f.pull.HeadSHA, askForMerge)
+	if gh.Pull.Conflicts && !handled(u.store.Record(), "conflict:"+gh.Pull.HeadSHA) {
+		return applyOnce(ctx, u.store, "conflict:"+gh.Pull.HeadSHA, askForMerge)
 	}
-	return v.heedCI(ctx, *f.pull)
+	return u.applyCI(ctx, *gh.Pull)
 }
 
-// requestFollowUp is `/ralph fix` and `/ralph update`.
-func requestFollowUp(o order, f facts) (effect, error) {
-	if f.pull == nil {
-		return nil, reply("The run has no pull request yet.")
-	}
-	if h := forbidden(f); h != nil {
-		return nil, reply(h.Message)
-	}
-	if o.verb == "fix" && o.text == "" {
-		return nil, reply("Say what to change, as in `/ralph fix Round the total to whole cents`.")
-	}
-	return func(rec *record.Record) error {
-		goOn(rec)
-		if o.verb == "update" {
-			return askForMerge(rec)
-		}
-		addFeedback(rec, o.comment.Author.Login, []string{o.text})
-		return nil
-	}, nil
-}
-
-// goOn lifts a halt that only waited for a person to say what to do. A stop, or a spent budget, still takes a retry.
-func goOn(rec *record.Record) {
+// liftHalt lifts a halt that only waited for a person to say what to do. A stop, or a spent budget, still takes a retry.
+func liftHalt(rec *record.Record) {
 	if rec.State.HaltedFor(record.HaltUnconfirmed, record.HaltBlocked) {
 		rec.State.Resume()
 	}
+}
+
+// askForMerge has the next worker merge the base branch in.
+func askForMerge(rec *record.Record) error {
+	rec.State.Request.Update = true
+	rec.State.Unfinish()
+	return nil
 }

@@ -10,6 +10,9 @@ import (
 	"ralph/app"
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/run/halt"
+	"ralph/internal/run/hubstate"
+	"ralph/internal/run/remote"
 	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
@@ -19,43 +22,43 @@ const (
 	maxLogExcerpt = 6000
 )
 
-// heedCI makes a BUG story of CI that fails on a finished run's head but not on the base.
-func (v *visit) heedCI(ctx context.Context, pull app.Pull) error {
-	state := v.store.rec.State
+// applyCI makes a BUG story of CI that fails on a finished run's head but not on the base.
+func (u *followUps) applyCI(ctx context.Context, pull app.Pull) error {
+	state := u.store.Record().State
 	key := "ci:" + pull.HeadSHA
-	if handled(v.store.rec, key) {
+	if handled(u.store.Record(), key) {
 		return nil
 	}
-	failures, err := v.hub.CIFailures(ctx, pull.HeadSHA)
+	failures, err := u.hub.CIFailures(ctx, pull.HeadSHA)
 	for _, base := range []string{state.Branch.Start, state.Branch.Base} {
 		if err == nil && len(failures) > 0 {
 			var old []app.CIFailure
-			old, err = v.hub.CIFailures(ctx, base)
+			old, err = u.hub.CIFailures(ctx, base)
 			failures = slices.DeleteFunc(failures, func(f app.CIFailure) bool {
 				return slices.ContainsFunc(old, func(o app.CIFailure) bool { return o.Name == f.Name })
 			})
 		}
 	}
 	if err != nil || len(failures) == 0 {
-		return optional(err)
+		return hubstate.Optional(err)
 	}
 	// The head is either a person's later push, or GitHub's stale view of the pull request.
 	if pull.HeadSHA != state.Finish.Head {
-		if tip, err := v.store.remote.lookup(ctx, v.store.repo, branchRef(state.Branch.Name)); err != nil || tip != pull.HeadSHA {
+		if tip, err := u.store.Remote.Lookup(ctx, u.store.Repo, remote.BranchRef(state.Branch.Name)); err != nil || tip != pull.HeadSHA {
 			return err
 		}
 	}
-	story, logs, err := v.describeCI(ctx, failures[:min(len(failures), maxCIFailures)])
+	story, logs, err := u.describeCI(ctx, failures[:min(len(failures), maxCIFailures)])
 	if err != nil {
 		return err
 	}
-	return v.store.update(ctx, func(rec *record.Record) error {
+	return u.store.Update(ctx, func(rec *record.Record) error {
 		if handled(rec, key) || rec.Phase() != record.Done || rec.State.Finish.Head != state.Finish.Head {
 			return record.ErrUnchanged
 		}
 		allowance := rec.State.Allowance
 		if allowance.CIRounds >= allowance.MaxRounds {
-			h := halt(record.HaltBlocked, fmt.Sprintf("CI still fails after %d BUG stories (`review.max_rounds`).", allowance.CIRounds))
+			h := halt.New(record.HaltBlocked, fmt.Sprintf("CI still fails after %d BUG stories (`review.max_rounds`).", allowance.CIRounds))
 			h.Output = logs
 			rec.State.HaltWith(h)
 			return nil // not marked as handled, so that a retry starts from this failure
@@ -66,19 +69,19 @@ func (v *visit) heedCI(ctx context.Context, pull app.Pull) error {
 	})
 }
 
-func (v *visit) describeCI(ctx context.Context, failures []app.CIFailure) (story prd.Story, logs string, err error) {
+func (u *followUps) describeCI(ctx context.Context, failures []app.CIFailure) (story prd.Story, logs string, err error) {
 	story = prd.Story{Title: "Make CI pass", Description: "The repository's CI fails on this branch, and not on its base."}
 	for _, failure := range failures {
 		output := failure.Summary
 		if failure.Actions {
-			log, err := v.hub.JobLog(ctx, failure.ID)
-			if optional(err) != nil {
+			log, err := u.hub.JobLog(ctx, failure.ID)
+			if hubstate.Optional(err) != nil {
 				return story, "", err
 			}
 			output += "\n" + log
 		}
 		story.Criteria = append(story.Criteria, fmt.Sprintf("The cause of the failure in the CI job %q is removed", failure.Name))
-		logs += fmt.Sprintf("The CI job %q failed:\n%s\n\n", failure.Name, excerpt(v.Redactor.String(output)))
+		logs += fmt.Sprintf("The CI job %q failed:\n%s\n\n", failure.Name, excerpt(u.redactor.String(output)))
 	}
 	story.Description += "\n\n" + escape.Fence(logs)
 	return story, strings.TrimSpace(logs), nil

@@ -4,17 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"ralph/app"
 	"ralph/internal/prd"
 	"ralph/internal/record"
-	"ralph/internal/ui/report"
+	"ralph/internal/run/hubstate"
+	"ralph/internal/run/inbox"
+	"ralph/internal/run/publish"
 )
-
-// maxThreads is how many of a review's comments become criteria. A later one has none, and is told so.
-const maxThreads = 50
 
 func addFeedback(rec *record.Record, by string, criteria []string, threads ...record.Thread) {
 	rec.AddBug(prd.Story{
@@ -24,20 +22,20 @@ func addFeedback(rec *record.Record, by string, criteria []string, threads ...re
 	}, record.Story{Origin: record.FromFeedback, Threads: threads})
 }
 
-// heedReviews makes one BUG story of each writer's review that requests changes.
-func (v *visit) heedReviews(ctx context.Context, pull app.Pull) error {
-	reviews, err := v.hub.Reviews(ctx, pull.Number)
+// applyReviews makes one BUG story of each writer's review that requests changes.
+func (u *followUps) applyReviews(ctx context.Context, pull app.Pull) error {
+	reviews, err := u.hub.Reviews(ctx, pull.Number)
 	if err != nil {
-		return optional(err)
+		return hubstate.Optional(err)
 	}
 	for _, review := range reviews {
 		key := fmt.Sprintf("review:%d", review.ID)
-		if !strings.EqualFold(review.State, "CHANGES_REQUESTED") || handled(v.store.rec, key) {
+		if !strings.EqualFold(review.State, "CHANGES_REQUESTED") || handled(u.store.Record(), key) {
 			continue
 		}
-		can, err := v.canWrite(ctx, review.Author)
+		can, err := u.inbox.CanWrite(ctx, review.Author)
 		if err == nil && can {
-			err = v.heedReview(ctx, pull, review, key)
+			err = u.applyReview(ctx, pull, review, key)
 		}
 		if err != nil {
 			return err
@@ -46,81 +44,37 @@ func (v *visit) heedReviews(ctx context.Context, pull app.Pull) error {
 	return nil
 }
 
-func (v *visit) heedReview(ctx context.Context, pull app.Pull, review app.Review, key string) error {
-	comments, err := v.hub.ReviewComments(ctx, pull.Number)
+func (u *followUps) applyReview(ctx context.Context, pull app.Pull, review app.Review, key string) error {
+	comments, err := u.hub.ReviewComments(ctx, pull.Number)
 	if err != nil {
 		return err
 	}
 	var criteria []string
 	var threads []record.Thread
-	if body := ownWords(review.Body); body != "" {
-		criteria = append(criteria, v.Redactor.String(body))
+	if body := inbox.OwnWords(review.Body); body != "" {
+		criteria = append(criteria, u.redactor.String(body))
 	}
 	for _, c := range comments {
-		words := ownWords(c.Body)
+		words := inbox.OwnWords(c.Body)
 		if c.ReviewID != review.ID || c.Author.Login != review.Author.Login || words == "" {
 			continue
 		}
 		thread := record.Thread{Comment: cmp.Or(c.InReplyTo, c.ID)}
-		if len(threads) < maxThreads {
+		if len(threads) < publish.MaxThreads {
 			place := c.Path
 			if c.Line > 0 {
 				place = fmt.Sprintf("%s:%d", c.Path, c.Line)
 			}
-			criteria = append(criteria, v.Redactor.String(place+": "+words))
+			criteria = append(criteria, u.redactor.String(place+": "+words))
 			thread.Criterion = len(criteria)
 		}
 		threads = append(threads, thread)
 	}
-	return v.once(ctx, key, func(rec *record.Record) error {
+	return applyOnce(ctx, u.store, key, func(rec *record.Record) error {
 		if len(criteria) > 0 {
 			addFeedback(rec, review.Author.Login, criteria, threads...)
-			goOn(rec)
+			liftHalt(rec)
 		}
 		return nil
 	})
-}
-
-// answerThreads tells each review comment what came of it, once that is known.
-func (v *visit) answerThreads(ctx context.Context, rec *record.Record) error {
-	for _, story := range rec.PRD.Stories {
-		threads := rec.Story(story.ID).Threads
-		if !slices.ContainsFunc(threads, func(t record.Thread) bool { return !t.Answered }) {
-			continue
-		}
-		if err := v.answerStory(ctx, rec, story); err != nil {
-			return err
-		}
-		if story.Status != prd.Done {
-			// A retry may yet give the threads their commit.
-			continue
-		}
-		err := v.store.update(ctx, func(rec *record.Record) error {
-			rec.Story(story.ID).AnswerThreads()
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (v *visit) answerStory(ctx context.Context, rec *record.Record, story prd.Story) error {
-	number := rec.State.Request.PullRequest
-	for _, thread := range rec.Story(story.ID).Threads {
-		answer := fmt.Sprintf("Not done: Ralph takes the first %d comments of a review. Ask for this in another.", maxThreads)
-		if thread.Criterion > 0 {
-			answer = report.ThreadAnswer(rec, v.links(), story.ID, thread.Criterion)
-		}
-		if answer == "" {
-			return nil
-		}
-		// ReplyToThread gives no answer twice.
-		marker := fmt.Sprintf("<!-- ralph:thread %s -->", story.ID)
-		if err := optional(v.hub.ReplyToThread(ctx, number, thread.Comment, marker, v.Redactor.String(answer))); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -9,60 +9,77 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sirupsen/logrus"
+
 	"ralph/app"
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/run/halt"
+	"ralph/internal/run/hubstate"
+	"ralph/internal/run/inbox"
+	"ralph/internal/run/store"
+	"ralph/internal/text/redact"
 	"ralph/internal/trigger"
 )
 
 const askForLabel = "The issue was last edited by someone without write access, so Ralph did not read it. " +
 	"Check it, then take the `ralph` label off and put it on again."
 
-// heedLabel starts a run, or starts it again, when a writer has put the label on.
-func (v *visit) heedLabel(ctx context.Context, e trigger.Event, f facts) error {
-	if !f.issue.Open || !hasLabel(f.issue, trigger.Label) {
+// intake starts a run from its issue, and trusts only text that someone with write access has written or seen.
+type intake struct {
+	issue    int
+	hub      *app.Repo
+	store    *store.Store
+	inbox    *inbox.Inbox
+	redactor *redact.Redactor
+	log      logrus.FieldLogger
+}
+
+// applyLabel starts a run, or starts it again, when a writer has put the label on.
+func (in *intake) applyLabel(ctx context.Context, e trigger.Event, gh hubstate.State) error {
+	if !gh.Issue.Open || !hubstate.HasLabel(gh.Issue, trigger.Label) {
 		return nil
 	}
-	labelling, delivered, err := v.labelling(ctx, e)
+	labelling, delivered, err := in.labelling(ctx, e)
 	if err != nil || labelling == nil {
 		return err
 	}
-	body := v.Redactor.String(e.Body)
+	body := in.redactor.String(e.Body)
 	wanted := func(rec *record.Record) bool {
 		request := rec.State.Request
 		if request.Issue == 0 || isNew(labelling, request) {
 			return true
 		}
 		// The sweep may have got here before the delivery, which alone has the text that was labelled.
-		return delivered && body != request.Body && !e.At.Before(request.LabelledAt) && !handled(rec, "delivery:"+e.Delivery) && !steered(rec)
+		return delivered && body != request.Body && !e.At.Before(request.LabelledAt) && !handled(rec, "delivery:"+e.Delivery) && !hasHadCommand(rec)
 	}
-	if v.store.rec != nil && !wanted(v.store.rec) {
+	if in.store.Record() != nil && !wanted(in.store.Record()) {
 		return nil
 	}
-	if can, err := v.canWrite(ctx, labelling.Actor); err != nil || !can {
-		v.log.WithField("sender", labelling.Actor.Login).Debug("no write access is known for whoever put the label on")
+	if can, err := in.inbox.CanWrite(ctx, labelling.Actor); err != nil || !can {
+		in.log.WithField("sender", labelling.Actor.Login).Debug("no write access is known for whoever put the label on")
 		return err
 	}
-	title, vouched := cmp.Or(e.Title, f.issue.Title), delivered
+	title, vouched := cmp.Or(e.Title, gh.Issue.Title), delivered
 	if !delivered {
-		title = f.issue.Title
-		if body, vouched, err = v.vouchedIssue(ctx, labelling.At); err != nil {
+		title = gh.Issue.Title
+		if body, vouched, err = in.vouchedIssue(ctx, labelling.At); err != nil {
 			return err
 		}
 	}
-	v.log.WithField("sender", labelling.Actor.Login).Info("the issue was labelled")
-	return v.store.update(ctx, func(rec *record.Record) error {
+	in.log.WithField("sender", labelling.Actor.Login).Info("the issue was labelled")
+	return in.store.Update(ctx, func(rec *record.Record) error {
 		if !wanted(rec) {
 			return record.ErrUnchanged
 		}
 		request := rec.State.Request
-		request.Issue, request.Title, request.Requester = v.target.Issue, v.Redactor.String(title), labelling.Actor.Login
+		request.Issue, request.Title, request.Requester = in.issue, in.redactor.String(title), labelling.Actor.Login
 		request.LabelEvent, request.LabelledAt = labelling.ID, labelling.At
 		if delivered {
 			markHandled(rec, "delivery:"+e.Delivery)
 		}
 		if !vouched {
-			rec.State.HaltWith(halt(record.HaltEdited, askForLabel))
+			rec.State.HaltWith(halt.New(record.HaltEdited, askForLabel))
 			return nil
 		}
 		restart(rec, body, "", nil)
@@ -71,8 +88,8 @@ func (v *visit) heedLabel(ctx context.Context, e trigger.Event, f facts) error {
 }
 
 // labelling returns the last time that the label was put on, and whether e is that labelling's own delivery.
-func (v *visit) labelling(ctx context.Context, e trigger.Event) (l *app.Labelling, delivered bool, err error) {
-	l, err = v.hub.LastLabelling(ctx, v.target.Issue, trigger.Label)
+func (in *intake) labelling(ctx context.Context, e trigger.Event) (l *app.Labelling, delivered bool, err error) {
+	l, err = in.hub.LastLabelling(ctx, in.issue, trigger.Label)
 	if err != nil && !errors.Is(err, app.ErrNotFound) {
 		return nil, false, err
 	}
@@ -82,7 +99,7 @@ func (v *visit) labelling(ctx context.Context, e trigger.Event) (l *app.Labellin
 	if l == nil || l.At.Before(e.At.Add(-time.Minute)) {
 		// GitHub does not list this labelling yet.
 		l = &app.Labelling{Actor: app.User{Login: e.Sender}, At: e.At}
-		if l.At.IsZero() && v.store.rec == nil {
+		if l.At.IsZero() && in.store.Record() == nil {
 			l.At = time.Now().UTC().Truncate(time.Second)
 		}
 	}
@@ -90,29 +107,29 @@ func (v *visit) labelling(ctx context.Context, e trigger.Event) (l *app.Labellin
 }
 
 // vouchedIssue is vouchedBody for callers that also take the title as it is now.
-func (v *visit) vouchedIssue(ctx context.Context, seen time.Time) (body string, vouched bool, err error) {
-	by, at, err := v.hub.LastRename(ctx, v.target.Issue)
+func (in *intake) vouchedIssue(ctx context.Context, seen time.Time) (body string, vouched bool, err error) {
+	by, at, err := in.hub.LastRename(ctx, in.issue)
 	if err != nil {
 		return "", false, err
 	}
 	if !at.IsZero() && !at.Before(seen) {
-		if can, err := v.canWrite(ctx, by); err != nil || !can {
+		if can, err := in.inbox.CanWrite(ctx, by); err != nil || !can {
 			return "", false, err
 		}
 	}
-	return v.vouchedBody(ctx, seen)
+	return in.vouchedBody(ctx, seen)
 }
 
 // vouchedBody returns the issue's text, unless someone without write access has edited it since a writer saw it.
-func (v *visit) vouchedBody(ctx context.Context, seen time.Time) (body string, vouched bool, err error) {
-	edit, err := v.hub.LastEdit(ctx, v.target.Issue)
+func (in *intake) vouchedBody(ctx context.Context, seen time.Time) (body string, vouched bool, err error) {
+	edit, err := in.hub.LastEdit(ctx, in.issue)
 	if err != nil {
 		return "", false, err
 	}
 	if vouched = edit.At.IsZero() || edit.At.Before(seen); !vouched {
-		vouched, err = v.canWrite(ctx, edit.Editor)
+		vouched, err = in.inbox.CanWrite(ctx, edit.Editor)
 	}
-	return v.Redactor.String(edit.Body), vouched, err
+	return in.redactor.String(edit.Body), vouched, err
 }
 
 // restart lets a run go on from a body that a writer has vouched for.
@@ -170,7 +187,7 @@ func freeIDs(rec *record.Record, p prd.PRD) error {
 }
 
 func invalidPRD(err error) *record.Halt {
-	h := halt(record.HaltInvalidPRD, "The PRD cannot be used, so no session was started. Correct it in the issue.")
+	h := halt.New(record.HaltInvalidPRD, "The PRD cannot be used, so no session was started. Correct it in the issue.")
 	h.Output = err.Error()
 	var invalid *prd.Error
 	if errors.As(err, &invalid) {
@@ -179,8 +196,8 @@ func invalidPRD(err error) *record.Halt {
 	return h
 }
 
-// steered reports whether a person has given the run a command, which no old delivery may overrule.
-func steered(rec *record.Record) bool {
+// hasHadCommand reports whether a person has given the run a command, which no old delivery may overrule.
+func hasHadCommand(rec *record.Record) bool {
 	return slices.ContainsFunc(rec.State.Request.Handled, func(key string) bool { return !strings.HasPrefix(key, "delivery:") })
 }
 

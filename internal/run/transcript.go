@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sirupsen/logrus"
+
 	"ralph/internal/record/event"
 )
 
@@ -18,8 +20,8 @@ type transcript struct {
 	size int64
 }
 
-func (v *visit) openTranscript() *transcript {
-	path, flags := v.Data.Log(v.target.Key()), os.O_CREATE|os.O_WRONLY|os.O_APPEND
+func openTranscript(path string, log logrus.FieldLogger) *transcript {
+	flags := os.O_CREATE | os.O_WRONLY | os.O_APPEND
 	t := &transcript{}
 	if info, err := os.Stat(path); err == nil && info.Size() < maxTranscript {
 		t.size = info.Size()
@@ -28,7 +30,7 @@ func (v *visit) openTranscript() *transcript {
 	}
 	var err error
 	if t.file, err = os.OpenFile(path, flags, 0o600); err != nil {
-		v.log.WithError(err).Warn("the run's log cannot be written")
+		log.WithError(err).Warn("the run's log cannot be written")
 	}
 	return t
 }

@@ -1,4 +1,4 @@
-package run
+package store
 
 import (
 	"context"
@@ -18,34 +18,34 @@ import (
 const maxSignedFile = 35 << 20
 
 // Commit implements loop.Store.
-func (s *store) Commit(ctx context.Context, rec *record.Record, c git.Commit) (string, error) {
+func (s *Store) Commit(ctx context.Context, rec *record.Record, c git.Commit) (string, error) {
 	var err error
 	if c.Tree, err = s.writeStatus(ctx, rec, c.Tree); err != nil {
 		return "", err
 	}
-	changes, err := s.repo.Changes(ctx, c.Parents[0], c.Tree)
+	changes, err := s.Repo.Changes(ctx, c.Parents[0], c.Tree)
 	if err != nil {
 		return "", err
 	}
 	if len(changes) == 0 && len(c.Parents) == 1 {
 		return c.Parents[0], nil
 	}
-	if err := s.mayPush(ctx, changes); err != nil {
+	if err := s.MayPush(ctx, changes); err != nil {
 		return "", err
 	}
 	if err := s.uploadCommit(ctx, c.Tree, changes); err != nil {
 		return "", err
 	}
-	return s.makeCommit(ctx, c, changes)
+	return s.MakeCommit(ctx, c, changes)
 }
 
 // writeStatus returns tree with the stories' statuses in the source that they came from, if it is in the repository.
-func (s *store) writeStatus(ctx context.Context, rec *record.Record, tree string) (string, error) {
+func (s *Store) writeStatus(ctx context.Context, rec *record.Record, tree string) (string, error) {
 	path := rec.State.Request.Source
 	if path == "" {
 		return tree, nil
 	}
-	files := s.repo.Tree(tree)
+	files := s.Repo.Tree(tree)
 	stories, err := source.Open(files, path)
 	var edits []git.Edit
 	if err == nil {
@@ -56,7 +56,7 @@ func (s *store) writeStatus(ctx context.Context, rec *record.Record, tree string
 	if err != nil {
 		return "", &record.RefusedError{Reason: fmt.Sprintf("The stories' status cannot be written to `%s`. Correct it on the branch.", path), Output: err.Error()}
 	}
-	return s.repo.Edit(tree, edits)
+	return s.Repo.Edit(tree, edits)
 }
 
 // stillListed returns the run's stories, less those that a person has taken out of the source on the branch.
@@ -74,13 +74,13 @@ func isWorkflow(c git.Change) bool {
 	return strings.HasPrefix(c.Path, ".github/workflows/") || strings.HasPrefix(c.OldPath, ".github/workflows/")
 }
 
-// mayPush returns a *record.RefusedError for changes that the App has no permission to push.
-func (s *store) mayPush(ctx context.Context, changes []git.Change) error {
+// MayPush returns a *record.RefusedError for changes that the App has no permission to push.
+func (s *Store) MayPush(ctx context.Context, changes []git.Change) error {
 	i := slices.IndexFunc(changes, isWorkflow)
 	if i < 0 {
 		return nil
 	}
-	token, err := s.remote.hub.GitToken(ctx)
+	token, err := s.Remote.Hub.GitToken(ctx)
 	if err != nil || token.Workflows {
 		return err
 	}
@@ -88,13 +88,13 @@ func (s *store) mayPush(ctx context.Context, changes []git.Change) error {
 		"Make that change yourself, or grant the permission.", changes[i].Path)}
 }
 
-// makeCommit makes the commit here or, where the branch takes only signed commits, has GitHub make and sign it.
-func (s *store) makeCommit(ctx context.Context, c git.Commit, changes []git.Change) (string, error) {
+// MakeCommit makes the commit here or, where the branch takes only signed commits, has GitHub make and sign it.
+func (s *Store) MakeCommit(ctx context.Context, c git.Commit, changes []git.Change) (string, error) {
 	if !s.branch.signed {
-		c.Author = s.author
-		return s.repo.Commit(ctx, c)
+		c.Author = s.Author
+		return s.Repo.Commit(ctx, c)
 	}
-	baseTree, err := s.repo.TreeOf(c.Parents[0])
+	baseTree, err := s.Repo.TreeOf(c.Parents[0])
 	if err != nil {
 		return "", err
 	}
@@ -102,7 +102,7 @@ func (s *store) makeCommit(ctx context.Context, c git.Commit, changes []git.Chan
 	if err != nil {
 		return "", err
 	}
-	signed, err := s.remote.hub.SignedCommit(ctx, app.NewCommit{Message: c.Message, Parents: c.Parents, BaseTree: baseTree, Entries: entries})
+	signed, err := s.Remote.Hub.SignedCommit(ctx, app.NewCommit{Message: c.Message, Parents: c.Parents, BaseTree: baseTree, Entries: entries})
 	if err != nil && !errors.Is(err, app.ErrNotFound) && !errors.Is(err, app.ErrForbidden) {
 		return "", err
 	}
@@ -110,10 +110,10 @@ func (s *store) makeCommit(ctx context.Context, c git.Commit, changes []git.Chan
 		return "", &record.RefusedError{Reason: "The branch takes only signed commits, and GitHub did not make a verified one for the App. " +
 			"Let the App bypass that rule for Ralph's branches."}
 	}
-	return signed.SHA, s.remote.retry(ctx, func(remote git.Remote) error { return s.repo.FetchCommit(ctx, remote, signed.SHA) })
+	return signed.SHA, s.Remote.Retry(ctx, func(server git.Remote) error { return s.Repo.FetchCommit(ctx, server, signed.SHA) })
 }
 
-func (s *store) treeEntries(changes []git.Change) ([]app.TreeEntry, error) {
+func (s *Store) treeEntries(changes []git.Change) ([]app.TreeEntry, error) {
 	var entries []app.TreeEntry
 	for _, c := range changes {
 		if c.Kind == git.Deleted || c.Kind == git.Renamed {
@@ -126,7 +126,7 @@ func (s *store) treeEntries(changes []git.Change) ([]app.TreeEntry, error) {
 			entries = append(entries, app.TreeEntry{Path: c.Path, Mode: c.NewMode, Object: c.NewObject})
 			continue
 		}
-		content, err := s.repo.ReadBlob(c.NewObject, maxSignedFile)
+		content, err := s.Repo.ReadBlob(c.NewObject, maxSignedFile)
 		if errors.Is(err, git.ErrTooLarge) {
 			return nil, &record.RefusedError{Reason: fmt.Sprintf("`%s` is too large for a signed commit, which goes through GitHub's API.", c.Path)}
 		}

@@ -1,4 +1,4 @@
-package run
+package inbox
 
 import (
 	"bytes"
@@ -19,20 +19,20 @@ import (
 
 const maxCommandText = 8000
 
-// command is a line of a comment that starts with /ralph.
-type command struct {
-	// verb is in lower case; "help" when there is none.
-	verb string
-	// text is the rest of the line and of the comment, less quotations.
-	text string
+// Line is a line of a comment that starts with /ralph.
+type Line struct {
+	// Verb is in lower case; "help" when there is none.
+	Verb string
+	// Text is the rest of the line and of the comment, less quotations.
+	Text string
 }
 
 var commandLine = regexp.MustCompile(`(?i)^/ralph(?:[ \t\x{a0}]+([^\s\x{a0}]+)|[ \t\x{a0}]*(?:\n|$))`)
 
-// parseCommand returns a comment's first command. Only the start of a line of plain text can hold one.
-func parseCommand(body string) (command, bool) {
+// Parse returns a comment's first command. Only the start of a line of plain text can hold one.
+func Parse(body string) (Line, bool) {
 	if !strings.Contains(strings.ToLower(body), "/ralph") {
-		return command{}, false
+		return Line{}, false
 	}
 	body = strings.ReplaceAll(strings.TrimPrefix(body, "\ufeff"), "\r\n", "\n")
 	source := []byte(prd.StripComments(body))
@@ -45,22 +45,22 @@ func parseCommand(body string) (command, bool) {
 			before, rest := source[:words.Segment.Start], source[words.Segment.Start:]
 			before = bytes.TrimRight(before, " \t")
 			if match := commandLine.FindSubmatch(rest); match != nil && (len(before) == 0 || before[len(before)-1] == '\n') {
-				return newCommand(string(match[1]), string(rest[len(match[0]):])), true
+				return newLine(string(match[1]), string(rest[len(match[0]):])), true
 			}
 		}
 	}
-	return command{}, false
+	return Line{}, false
 }
 
-func newCommand(verb, rest string) command {
+func newLine(verb, rest string) Line {
 	if verb = strings.ToLower(strings.TrimRight(verb, ".,:!")); verb == "" {
 		verb = "help"
 	}
-	return command{verb: verb, text: ownWords(rest)}
+	return Line{Verb: verb, Text: OwnWords(rest)}
 }
 
-// ownWords drops what a comment hides or quotes, which may be anyone's words.
-func ownWords(markdown string) string {
+// OwnWords drops what a comment hides or quotes, which may be anyone's words.
+func OwnWords(markdown string) string {
 	var kept strings.Builder
 	var margin string
 	for _, line := range textfile.Lines(prd.StripComments(markdown)) {
@@ -77,8 +77,8 @@ func ownWords(markdown string) string {
 
 var allowFlag = regexp.MustCompile("(?:^|\\s)(?:--|—|–)allow(?:[= \\t]+(\"[^\"\\n]+\"|'[^'\\n]+'|`[^`\\n]+`|\\S+)|\\s|$)")
 
-// splitAllow separates the paths of --allow flags from the hint around them.
-func splitAllow(text string) (hint string, paths []string, err error) {
+// SplitAllow separates the paths of --allow flags from the hint around them.
+func SplitAllow(text string) (hint string, paths []string, err error) {
 	for _, match := range allowFlag.FindAllStringSubmatch(text, -1) {
 		name := match[1]
 		if n := len(name); n > 2 && strings.ContainsRune("\"'`", rune(name[0])) && name[n-1] == name[0] {

@@ -1,4 +1,4 @@
-package run
+package remote
 
 import (
 	"context"
@@ -9,21 +9,21 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 
 	"ralph/app"
 	"ralph/internal/git"
 	"ralph/internal/git/checkout"
 	"ralph/internal/git/submodule"
+	"ralph/internal/run/halt"
 	"ralph/internal/server/datadir"
 	"ralph/internal/trigger"
 )
 
-// servers reaches the repositories that a run's repository names, each with no more of a token than it is due.
+// servers reaches the repositories that a run's repository names, and sends a token only to those that the operator allows.
 type servers struct {
 	app *app.App
 	// home is the run's own repository, and name its "owner/name".
-	home   remote
+	home   Repo
 	name   string
 	access submodule.Access
 }
@@ -31,35 +31,35 @@ type servers struct {
 // reach runs op on a repository until git stops failing, a few times.
 func (s servers) reach(ctx context.Context, address submodule.Address, op func(git.Remote) error) error {
 	if strings.EqualFold(address.Repo, s.name) {
-		return s.home.retry(ctx, op)
+		return s.home.Retry(ctx, op)
 	}
 	for try := 1; ; try++ {
-		remote, err := s.remote(ctx, address)
+		server, err := s.remote(ctx, address)
 		if err != nil {
 			return err
 		}
-		if err = op(remote); !worthRetrying(err) || git.Unauthorised(err) || try == gitTries {
+		if err = op(server); !WorthRetrying(err) || git.Unauthorised(err) || try == Tries {
 			return err
 		}
-		if err := backOff(ctx, try); err != nil {
+		if err := BackOff(ctx, try); err != nil {
 			return err
 		}
 	}
 }
 
-func (s servers) remote(ctx context.Context, address submodule.Address) (remote git.Remote, err error) {
-	remote.URL = address.URL
+func (s servers) remote(ctx context.Context, address submodule.Address) (server git.Remote, err error) {
+	server.URL = address.URL
 	switch {
 	case address.Repo == "":
-		remote.IPs, err = address.PublicIPs(ctx, net.DefaultResolver.LookupNetIP)
+		server.IPs, err = address.PublicIPs(ctx, net.DefaultResolver.LookupNetIP)
 	case s.access.Allows(s.name, address.Repo):
 		// Where the App is not installed, the repository may still be public.
-		remote.Token, err = s.app.ReadToken(ctx, address.Repo)
+		server.Token, err = s.app.ReadToken(ctx, address.Repo)
 		if errors.Is(err, app.ErrNotFound) {
 			err = nil
 		}
 	}
-	return remote, err
+	return server, err
 }
 
 // submoduleRepos fetches a run's submodules as its checkouts come to need them. It is safe for concurrent use.
@@ -86,7 +86,7 @@ func (s *submoduleRepos) finder(repo *git.Repo, url string, trusted ...string) c
 	return func(ctx context.Context, tree string) ([]checkout.Submodule, error) {
 		links, err := lister.Links(ctx, tree)
 		if err != nil {
-			return nil, cannotUse(ctx, err, "`.gitmodules` cannot be read. Correct it on the base branch.", "")
+			return nil, halt.CannotUse(ctx, err, "`.gitmodules` cannot be read. Correct it on the base branch.", "")
 		}
 		found := make([]checkout.Submodule, len(links))
 		for i, link := range links {
@@ -102,15 +102,15 @@ func (s *submoduleRepos) finder(repo *git.Repo, url string, trusted ...string) c
 
 func (s *submoduleRepos) find(ctx context.Context, link submodule.Link, parent string) (*checkout.Source, error) {
 	if link.URL == "" {
-		return nil, cannotStart("A submodule has no URL in the base branch's `.gitmodules`, which is the only one that Ralph trusts. Add it there.", link.Path)
+		return nil, halt.CannotStart("A submodule has no URL in the base branch's `.gitmodules`, which is the only one that Ralph trusts. Add it there.", link.Path)
 	}
-	address, err := submodule.Resolve(link.URL, parent, s.servers.home.url)
+	address, err := submodule.Resolve(link.URL, parent, s.servers.home.URL)
 	if err != nil {
-		return nil, cannotUse(ctx, err, "A submodule's URL is not one that a worker fetches. Correct `.gitmodules` on the base branch.", link.Path)
+		return nil, halt.CannotUse(ctx, err, "A submodule's URL is not one that a worker fetches. Correct `.gitmodules` on the base branch.", link.Path)
 	}
 	source, err := s.fetch(ctx, address, link.Commit)
 	if err != nil {
-		return nil, cannotUse(ctx, err, s.advice(address, err), fmt.Sprintf("%s (%s at %s)", link.Path, address.URL, link.Commit))
+		return nil, halt.CannotUse(ctx, err, s.advice(address, err), fmt.Sprintf("%s (%s at %s)", link.Path, address.URL, link.Commit))
 	}
 	return source, nil
 }
@@ -180,20 +180,20 @@ func (s *submoduleRepos) open(ctx context.Context, address submodule.Address, co
 // fill brings a mirror up to date, with commit even if no branch holds it, and returns its tags.
 func (s *submoduleRepos) fill(ctx context.Context, mirror *git.Repo, address submodule.Address, commit string) (git.Refs, error) {
 	var missing error
-	fetch := func(remote git.Remote) error {
-		if _, err := mirror.Fetch(ctx, remote, git.AllBranches, git.AllTags); err != nil {
+	fetch := func(server git.Remote) error {
+		if _, err := mirror.Fetch(ctx, server, git.AllBranches, git.AllTags); err != nil {
 			return err
 		}
 		if _, err := mirror.TreeOf(commit); err != nil {
-			missing = mirror.FetchCommit(ctx, remote, commit)
+			missing = mirror.FetchCommit(ctx, server, commit)
 		}
 		return nil
 	}
-	err := s.servers.reach(ctx, address, func(remote git.Remote) error {
-		err := fetch(remote)
+	err := s.servers.reach(ctx, address, func(server git.Remote) error {
+		err := fetch(server)
 		// Some hosts answer a URL that lacks .git with a redirect, which is not followed.
-		if err != nil && !strings.HasSuffix(remote.URL, ".git") {
-			if remote.URL += ".git"; fetch(remote) == nil {
+		if err != nil && !strings.HasSuffix(server.URL, ".git") {
+			if server.URL += ".git"; fetch(server) == nil {
 				return nil
 			}
 		}
@@ -206,14 +206,4 @@ func (s *submoduleRepos) fill(ctx context.Context, mirror *git.Repo, address sub
 		return nil, fmt.Errorf("%w: %w", errNoCommit, missing)
 	}
 	return mirror.Refs(ctx, "refs/tags")
-}
-
-// cannotUse halts a run with a message, what it is about, and err. A fault that waiting may mend stays as it is.
-func cannotUse(ctx context.Context, err error, message, subject string) error {
-	_, limited := errors.AsType[*app.RateLimitError](err)
-	_, explained := errors.AsType[halted](err)
-	if err == nil || ctx.Err() != nil || limited || explained || errors.Is(err, syscall.ENOSPC) {
-		return err
-	}
-	return cannotStart(message, strings.TrimPrefix(subject+": "+err.Error(), ": "))
 }

@@ -1,4 +1,4 @@
-package run
+package inbox
 
 import (
 	"slices"
@@ -6,7 +6,7 @@ import (
 )
 
 func TestParseCommand(t *testing.T) {
-	for body, want := range map[string]command{
+	for body, want := range map[string]Line{
 		"/ralph retry":                                   {"retry", ""},
 		"/ralph":                                         {"help", ""},
 		"\ufeff/RALPH Stop.":                             {"stop", ""},
@@ -15,7 +15,7 @@ func TestParseCommand(t *testing.T) {
 		"> /ralph stop\n\n/ralph status":                 {"status", ""},
 		"/ralph fix this <!-- hidden -->\n\n> their own": {"fix", "this"},
 	} {
-		if got, ok := parseCommand(body); !ok || got != want {
+		if got, ok := Parse(body); !ok || got != want {
 			t.Errorf("%q is %+v, %t; want %+v", body, got, ok, want)
 		}
 	}
@@ -23,19 +23,19 @@ func TestParseCommand(t *testing.T) {
 		"please /ralph stop", "/ralphy stop", "> /ralph stop", "> quoted\n/ralph stop", "`/ralph stop`", "`a\n/ralph stop`",
 		"```\n/ralph stop\n```", "~~~\n/ralph stop", "    /ralph stop", "<!--\n/ralph stop\n-->", "- /ralph stop", "<pre>\n/ralph stop\n</pre>",
 	} {
-		if got, ok := parseCommand(body); ok {
+		if got, ok := Parse(body); ok {
 			t.Errorf("%q is the command %+v", body, got)
 		}
 	}
 }
 
 func TestSplitAllow(t *testing.T) {
-	hint, paths, err := splitAllow("--allow ./test.sh Go on --allow='a b.sh' —allow `c` now")
+	hint, paths, err := SplitAllow("--allow ./test.sh Go on --allow='a b.sh' —allow `c` now")
 	if want := []string{"test.sh", "a b.sh", "c"}; err != nil || hint != "Go on now" || !slices.Equal(paths, want) {
 		t.Errorf("got %q, %q, %v", hint, paths, err)
 	}
 	for _, text := range []string{"--allow", "--allow ../x", "--allow /etc/passwd", "--allow ."} {
-		if _, _, err := splitAllow(text); err == nil {
+		if _, _, err := SplitAllow(text); err == nil {
 			t.Errorf("%q was taken", text)
 		}
 	}
@@ -43,7 +43,7 @@ func TestSplitAllow(t *testing.T) {
 
 func TestOwnWordsKeepCodeAndDropQuotations(t *testing.T) {
 	const code = "```suggestion\n>&2 echo done\n```"
-	if got := ownWords("> ```\r\n> quoted\r\n" + code + "\n- a\n  ```\n> quoted"); got != code+"\n- a\n  ```" {
+	if got := OwnWords("> ```\r\n> quoted\r\n" + code + "\n- a\n  ```\n> quoted"); got != code+"\n- a\n  ```" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -35,17 +35,17 @@ func ciResults(hub *app.Repo) func(ctx context.Context, commit, job string) reco
 }
 
 // recordCIResults notes what CI has said, on the branch's head, of the gates that are left to it.
-func recordCIResults(ctx context.Context, hub *app.Repo, s *store) error {
-	head := s.rec.State.Branch.Head
+func (u *followUps) recordCIResults(ctx context.Context) error {
+	head := u.store.Record().State.Branch.Head
 	// While a worker is at it, the head is about to move, and a save would only make that worker's push lose a race.
-	if len(s.rec.LeftToCI()) == 0 || s.rec.Phase() == record.Running {
+	if len(u.store.Record().LeftToCI()) == 0 || u.store.Record().Phase() == record.Running {
 		return nil
 	}
-	checks, err := hub.CIChecks(ctx, head)
+	checks, err := u.hub.CIChecks(ctx, head)
 	if err != nil {
 		return err
 	}
-	return s.update(ctx, func(rec *record.Record) error {
+	return u.store.Update(ctx, func(rec *record.Record) error {
 		before := rec.State.Baseline.LeftToCI
 		after := slices.Clone(before)
 		for i, g := range after {

@@ -7,6 +7,9 @@ import (
 
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/run/halt"
+	"ralph/internal/run/hubstate"
+	"ralph/internal/run/inbox"
 	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/internal/trigger"
@@ -29,12 +32,33 @@ func askForPlan(rec *record.Record, answer string) {
 	request.Planning = &record.Planning{Answers: answers}
 }
 
-// requestPlanning is `/ralph plan` and `/ralph check`. Neither builds anything, so neither needs the label.
-func (v *visit) requestPlanning(ctx context.Context, o order, f facts) (effect, error) {
-	if !f.issue.Open {
+func (c *commander) plan(ctx context.Context, cmd inbox.Command, gh *hubstate.State) (effect, error) {
+	return c.requestPlanning(ctx, cmd, *gh, func(rec *record.Record, body string) error {
+		if rec.State.Branch.Name != "" {
+			return reply("Work on this issue has begun. To change its stories, edit them and say `/ralph retry`.")
+		}
+		request := rec.State.Request
+		request.Body, request.Source, request.Unread = body, "", false
+		rec.ClearStories()
+		askForPlan(rec, cmd.Text)
+		rec.Retry("", nil)
+		return nil
+	})
+}
+
+func (c *commander) check(ctx context.Context, cmd inbox.Command, gh *hubstate.State) (effect, error) {
+	return c.requestPlanning(ctx, cmd, *gh, func(rec *record.Record, body string) error {
+		return requestCheck(rec, body, cmd.Comment.ID)
+	})
+}
+
+// requestPlanning returns an effect that starts the record if need be, and calls then with the issue's text.
+// `/ralph plan` and `/ralph check` build nothing, so neither needs the label.
+func (c *commander) requestPlanning(ctx context.Context, cmd inbox.Command, gh hubstate.State, then func(rec *record.Record, body string) error) (effect, error) {
+	if !gh.Issue.Open {
 		return nil, reply("The issue is closed.")
 	}
-	body, vouched, err := v.vouchedIssue(ctx, o.comment.CreatedAt)
+	body, vouched, err := c.intake.vouchedIssue(ctx, cmd.Comment.CreatedAt)
 	if err != nil {
 		return nil, err
 	}
@@ -43,22 +67,12 @@ func (v *visit) requestPlanning(ctx context.Context, o order, f facts) (effect, 
 	}
 	return func(rec *record.Record) error {
 		request, isFirst := rec.State.Request, rec.State.Request.Issue == 0
-		if rec.State.Branch.Name != "" && o.verb == "plan" {
-			return reply("Work on this issue has begun. To change its stories, edit them and say `/ralph retry`.")
-		}
 		if isFirst {
-			request.Issue, request.Title, request.Requester = v.target.Issue, v.Redactor.String(f.issue.Title), o.comment.Author.Login
-			rec.State.Started = o.comment.CreatedAt
-			rec.State.HaltWith(halt(record.HaltUnlabelled, "Nothing is built until a writer puts the `ralph` label on."))
+			request.Issue, request.Title, request.Requester = c.issue, c.redactor.String(gh.Issue.Title), cmd.Comment.Author.Login
+			rec.State.Started = cmd.Comment.CreatedAt
+			rec.State.HaltWith(halt.New(record.HaltUnlabelled, "Nothing is built until a writer puts the `ralph` label on."))
 		}
-		if o.verb == "check" {
-			return requestCheck(rec, body, o.comment.ID)
-		}
-		request.Body, request.Source, request.Unread = body, "", false
-		rec.ClearStories()
-		askForPlan(rec, o.text)
-		rec.Retry("", nil)
-		return nil
+		return then(rec, body)
 	}, nil
 }
 
@@ -87,28 +101,28 @@ func requestCheck(rec *record.Record, body string, comment int64) error {
 }
 
 // approve starts the proposal that the writer was looking at.
-func (v *visit) approve(ctx context.Context, o order, f *facts) (effect, error) {
+func (c *commander) approve(ctx context.Context, cmd inbox.Command, gh *hubstate.State) (effect, error) {
 	shown := func(rec *record.Record) (*record.Proposal, error) {
 		p, h := rec.State.Request.Proposal, rec.State.Halt
 		if p == nil || p.PRD == "" || h == nil || h.Reason != record.HaltProposal {
 			return nil, reply("No proposal is waiting for approval. `/ralph plan` asks for one.")
 		}
-		if o.comment.CreatedAt.Before(p.At.Truncate(time.Second)) {
+		if cmd.Comment.CreatedAt.Before(p.At.Truncate(time.Second)) {
 			return nil, reply("The proposal has changed since this comment. Read it, and say `/ralph approve` again.")
 		}
 		return p, nil
 	}
-	if _, err := shown(v.store.rec); err != nil {
+	if _, err := shown(c.store.Record()); err != nil {
 		return nil, err
 	}
-	if !f.issue.Open {
+	if !gh.Issue.Open {
 		return nil, reply("The issue is closed.")
 	}
-	if !hasLabel(f.issue, trigger.Label) {
-		if err := v.hub.SetLabels(ctx, f.issue.Number, []string{trigger.Label}, nil); err != nil {
+	if !hubstate.HasLabel(gh.Issue, trigger.Label) {
+		if err := c.hub.SetLabels(ctx, gh.Issue.Number, []string{trigger.Label}, nil); err != nil {
 			return nil, err
 		}
-		f.issue.Labels = append(slices.Clip(f.issue.Labels), trigger.Label)
+		gh.Issue.Labels = append(slices.Clip(gh.Issue.Labels), trigger.Label)
 	}
 	return func(rec *record.Record) error {
 		p, err := shown(rec)
@@ -120,7 +134,7 @@ func (v *visit) approve(ctx context.Context, o order, f *facts) (effect, error) 
 			return err
 		}
 		approved := *p
-		approved.ApprovedBy, rec.State.Request.Proposal = o.comment.Author.Login, &approved
+		approved.ApprovedBy, rec.State.Request.Proposal = cmd.Comment.Author.Login, &approved
 		rec.Adopt(stories, record.RecordWins)
 		rec.Retry("", nil)
 		return nil

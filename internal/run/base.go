@@ -1,0 +1,104 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"ralph/internal/config"
+	"ralph/internal/git/checkout"
+	"ralph/internal/prd"
+	"ralph/internal/prd/source"
+	"ralph/internal/proc"
+	"ralph/internal/proc/mise"
+	"ralph/internal/proc/sandbox"
+	"ralph/internal/run/halt"
+	"ralph/internal/run/remote"
+	"ralph/internal/run/store"
+	"ralph/internal/trigger"
+)
+
+// baseBranch is what a run takes from the branch that it will be merged into: its configuration, its stories, and
+// the makings of its checkouts.
+type baseBranch struct {
+	worker        *Config
+	store         *store.Store
+	repo          trigger.Repo
+	defaultBranch string
+	// dir is scratch space for checkouts and submodules.
+	dir string
+
+	// read sets the rest. commit is the branch's tip, and config the ralph.json that it holds.
+	commit   string
+	config   config.Config
+	warnings []string
+	contents remote.Contents
+}
+
+func (b *baseBranch) name() string {
+	return cmp.Or(b.store.Record().State.Branch.Base, b.defaultBranch)
+}
+
+// read fetches the base branch and reads ralph.json from it, never from a file that an agent could have changed.
+func (b *baseBranch) read(ctx context.Context) (err error) {
+	repo, name := b.store.Repo, b.name()
+	fetched := remote.BaseFetcher{Remote: &b.store.Remote, DefaultBranch: b.defaultBranch, RecordPrefix: b.worker.RecordPrefix}
+	if b.commit, err = b.worker.Data.Seed(ctx, repo, b.repo.ID, remote.BranchRef(name), fetched.Fetch); err != nil {
+		return fmt.Errorf("fetching %s: %w", name, err)
+	}
+	if b.commit == "" {
+		return halt.CannotStart(fmt.Sprintf("The repository is empty, or has no branch `%s`. Push a first commit to it.", name), "")
+	}
+	if b.config, b.warnings, err = config.Load(repo.Tree(b.commit)); err != nil {
+		return halt.CannotStart(fmt.Sprintf("`ralph.json` cannot be used. Correct it on `%s`.", name), err.Error())
+	}
+	if b.contents, err = remote.OpenContents(ctx, remote.ContentsOptions{
+		App: b.worker.App, Access: b.worker.SubmoduleAccess, Name: b.repo, Remote: b.store.Remote, Git: repo,
+		Origin: fetched.Origin, Data: b.worker.Data, Scratch: b.dir,
+	}, b.commit); err != nil {
+		return err
+	}
+	b.store.LFS = b.contents.LFS
+	// Stories that add notes at the same place are not in conflict.
+	return repo.MergeByUnion(b.config.Memory.PatternsFile)
+}
+
+func (b *baseBranch) readStories(path string) (p prd.PRD, warnings []string, err error) {
+	files := b.store.Repo.Tree(b.commit)
+	stories, err := source.Open(files, path)
+	if err == nil {
+		p, warnings, err = stories.Read(files)
+	}
+	if err != nil {
+		return p, nil, halt.Error{Halt: invalidPRD(err)}
+	}
+	return p, warnings, nil
+}
+
+// checkouts returns what makes the checkouts of a branch.
+func (b *baseBranch) checkouts(branch string) (checkout.Farm, error) {
+	cache, err := b.worker.Data.Cache(b.repo.ID)
+	return checkout.Farm{
+		// The branch may still hold a submodule that the base has dropped since they parted.
+		Source: b.contents.Source(b.commit, cmp.Or(b.store.Record().State.Branch.Start, b.commit)), Read: b.contents.Readable(),
+		Dir: filepath.Join(b.dir, "checkouts"), Cache: cache, Branch: branch,
+		Site: b.site,
+	}, err
+}
+
+// site returns a confined place for this repository's commands.
+func (b *baseBranch) site(layout sandbox.Layout) (proc.Site, error) {
+	layout.Grant = b.worker.Grants(b.repo.FullName())
+	policy, env, err := b.worker.Sandbox.Prepare(layout)
+	return proc.Site{Dir: layout.Checkout, Temp: layout.Temp, Env: env, Sandbox: policy, Redactor: b.worker.Redactor}, err
+}
+
+// tools returns what gives the run's checkouts their tools. Call release when the run needs them no more.
+func (b *baseBranch) tools() (provider mise.Provider, release func(), err error) {
+	if !b.worker.InstallTools {
+		return mise.OnPath{}, func() {}, nil
+	}
+	dir, release, err := b.worker.Data.Tools(b.repo.ID)
+	return mise.Installer{Dir: dir, Site: b.site}, release, err
+}

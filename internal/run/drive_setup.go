@@ -1,0 +1,113 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"ralph/app"
+	"ralph/internal/config"
+	"ralph/internal/loop"
+	"ralph/internal/prd/ralphmd"
+	"ralph/internal/prd/source"
+	"ralph/internal/record"
+	"ralph/internal/run/halt"
+	"ralph/internal/ui/report"
+)
+
+// readSource adopts the stories that the issue points at, as the base branch has them.
+func (d *driver) readSource(ctx context.Context) error {
+	request := d.run.store.Record().State.Request
+	if !request.Unread {
+		return nil
+	}
+	p, warnings, err := d.base.readStories(request.Source)
+	if err != nil {
+		return err
+	}
+	return d.run.store.Update(ctx, func(rec *record.Record) error {
+		if err := freeIDs(rec, p); err != nil {
+			return halt.Error{Halt: invalidPRD(err)}
+		}
+		rec.State.Request.Unread, rec.State.Warnings = false, warnings
+		rec.Adopt(p, record.RecordWins)
+		return nil
+	})
+}
+
+// options returns what the loop needs, but for its workspace and events.
+func (d *driver) options(ctx context.Context) (loop.Options, error) {
+	opts := loop.Options{
+		Config: d.base.config, Repo: d.run.store.Repo, Store: d.run.store, Agents: d.cfg.Agents, Redactor: d.cfg.Redactor,
+		DailyBudget: d.budget(), Draining: d.draining, CI: ciResults(d.run.hub),
+		Owned: func(path string) bool { return path == record.PRDFile },
+	}
+	files, state := d.run.store.Repo.Tree(d.base.commit), d.run.store.Record().State
+	if path := state.Request.Source; path != "" {
+		stories, err := source.Open(files, path)
+		if err != nil {
+			return opts, halt.Error{Halt: invalidPRD(err)}
+		}
+		opts.Owned = stories.Owns
+	}
+	if state.Loop != nil {
+		dir, err := fs.Sub(files, state.Loop.Dir)
+		if err == nil {
+			opts.Package, err = ralphmd.Load(dir)
+		}
+		if err == nil {
+			err = opts.Package.CheckArgs(state.Loop.Args)
+		}
+		if err != nil {
+			return opts, halt.Error{Halt: invalidPRD(fmt.Errorf("%s: %w", state.Loop.Dir, err))}
+		}
+		opts.Owned = func(path string) bool {
+			return strings.HasPrefix(path, state.Loop.Dir+"/") || path == "RALPH.md" && state.Loop.Dir == "."
+		}
+	}
+	return opts, d.run.store.Update(ctx, func(rec *record.Record) error {
+		warnings := slices.DeleteFunc(slices.Clone(rec.State.Warnings), func(w string) bool { return strings.HasPrefix(w, config.FileName) })
+		for _, w := range d.base.warnings {
+			warnings = append(warnings, config.FileName+strings.TrimPrefix(": "+w, ": "+config.FileName))
+		}
+		if slices.Equal(warnings, rec.State.Warnings) {
+			return record.ErrUnchanged
+		}
+		rec.State.Warnings = warnings
+		return nil
+	})
+}
+
+// openPull opens the draft pull request, unless an earlier worker got that far.
+func (d *driver) openPull(ctx context.Context) error {
+	rec := d.run.store.Record()
+	if rec.State.Request.PullRequest != 0 {
+		return nil
+	}
+	pull, err := d.run.hub.FindPull(ctx, rec.State.Branch.Name)
+	if err != nil {
+		return err
+	}
+	// One that was closed before the run began is from an earlier branch of that name.
+	if pull == nil || !pull.Open && pull.HeadSHA != rec.State.Branch.Head {
+		created, err := d.run.hub.CreatePull(ctx, app.NewPull{
+			Head: rec.State.Branch.Name, Base: rec.State.Branch.Base,
+			Title: report.Title(rec), Body: report.Description(rec, d.run.publisher.Links(), ""),
+		})
+		if err != nil {
+			return err
+		}
+		pull = &created
+	}
+	d.run.log.WithField("pull_request", pull.Number).Info("the pull request is open")
+	return d.run.store.Update(ctx, func(rec *record.Record) error {
+		rec.State.Request.PullRequest = pull.Number
+		return nil
+	})
+}
+
+func (d *driver) budget() dailyBudget {
+	return dailyBudget{ledger: d.cfg.Ledger, limitUSD: d.cfg.DailyBudgetUSD, log: d.run.log}
+}
