@@ -98,7 +98,7 @@ func (r *Run) Save(ctx context.Context, rec *record.Record, tip string) error {
 	if files, err := r.files.list(); err != nil || len(edits) > 0 && !files.equal(r.files.seen) {
 		return cmp.Or(err, record.ErrStale)
 	}
-	files, err := r.git.Edit(r.files.tree, edits)
+	tree, err := r.git.Edit(r.files.tree, edits)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (r *Run) Save(ctx context.Context, rec *record.Record, tip string) error {
 	if rec.State.Allowance.Iterations > r.branch.rec.State.Allowance.Iterations {
 		r.reconciler.drafts, r.worked = nil, true
 	}
-	if err := r.storeRefs(ctx, rec.Clone(), tip, files); err != nil {
+	if err := r.storeRefs(ctx, rec.Clone(), tip, tree); err != nil {
 		return err
 	}
 	r.reconciler.beadsDue = r.reconciler.beadsDue || len(changed) > 0
@@ -131,21 +131,21 @@ func choreTitle(rec *record.Record, changed []prd.Story) string {
 }
 
 // storeRefs moves the branch, the record and the story files together.
-func (r *Run) storeRefs(ctx context.Context, rec *record.Record, tip, files string) error {
+func (r *Run) storeRefs(ctx context.Context, rec *record.Record, tip, filesTree string) error {
 	rec.State.Branch.Head = tip
 	tree, err := rec.Write(ctx, r.git)
 	if err != nil {
 		return err
 	}
 	branch := r.branch.name
-	updates := []string{"update " + RecordRef(branch) + " " + tree, "update " + storyFilesRef(branch) + " " + files}
+	updates := []string{"update " + RecordRef(branch) + " " + tree, "update " + storyFilesRef(branch) + " " + filesTree}
 	if tip != r.branch.tip {
 		updates = append(updates, "update "+branchRef(branch)+" "+tip)
 	}
 	if err := r.repo.updateRefs(ctx, updates...); err != nil {
 		return err
 	}
-	r.branch.rec, r.branch.tip, r.files.tree = rec, tip, files
+	r.branch.rec, r.branch.tip, r.files.tree = rec, tip, filesTree
 	return nil
 }
 
