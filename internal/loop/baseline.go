@@ -28,7 +28,7 @@ type baseline struct {
 	plan      project.Plan
 }
 
-// gateID identifies a gate in the record, whatever name a later search gives it.
+// gateID identifies a found gate by its directory and command, since its name can change between searches.
 func gateID(g project.Gate) string { return strings.TrimPrefix(g.WorkingDir+": "+g.Cmd, ": ") }
 
 // untried reports whether the base has found gates that the baseline knows nothing of, as it has after a merge.
@@ -118,7 +118,8 @@ func (b *baseline) excuse(ctx context.Context, g project.Gate) string {
 	return ""
 }
 
-// stuckGates returns the pause for gates of ralph.json that cannot run. With excused, only those count that never started.
+// stuckGates returns the pause for gates of ralph.json that cannot run. When red gates are excused, it leaves out
+// those that could at least be started.
 func stuckGates(found runner.Findings, excused bool) error {
 	var lines []string
 	for _, g := range found.Stuck {
@@ -164,7 +165,7 @@ func (b *baseline) confirmOnBase(ctx context.Context, found runner.Findings) err
 	return paused(record.HaltPreflight, message, strings.Join(lines, "\n"))
 }
 
-// tryBase tries the base's setup, and those of its gates, on a checkout of the base.
+// tryBase tries the base's setup and the given gates on a checkout of the base.
 func (b *baseline) tryBase(ctx context.Context, gates []record.LeftGate) (runner.Findings, error) {
 	start := b.rec.State.Branch.Start
 	tree, err := b.Repo.TreeOf(start)
@@ -206,7 +207,8 @@ func (b *baseline) outcome(found runner.Findings) record.Baseline {
 	return now
 }
 
-// compareWithClean finds what passes in a person's own checkout only, since the run ends with a clean one.
+// compareWithClean pauses the run if a gate passes in a person's own checkout and fails in a clean one. The run ends
+// with a clean checkout, so it could never finish.
 func (b *baseline) compareWithClean(ctx context.Context, now record.Baseline, results []record.Gate) error {
 	passed := slices.DeleteFunc(project.AllCommands(b.plan.Gates), func(g config.Gate) bool {
 		return !g.Blocking || !slices.ContainsFunc(results, func(r record.Gate) bool { return r.Name == g.Name && r.Passed })

@@ -192,7 +192,7 @@ type Finish struct {
 // Reading is where a person should look first.
 type Reading struct {
 	Hunks []Hunk `json:"hunks,omitempty"`
-	// The files that are set aside.
+	// LockFiles, Generated and Moves count the changed files that are left out of Hunks.
 	LockFiles int `json:"lock_files,omitempty"`
 	Generated int `json:"generated,omitempty"`
 	Moves     int `json:"moves,omitempty"`
