@@ -12,8 +12,17 @@ import (
 	"testing"
 )
 
-// layers may import only those after them. Every other package is a leaf, which may import only leaves.
-var layers = []string{"cmd/ralph", "webhook", "jobs", "internal/run", "internal/local", "app", "internal/loop", "review"}
+// layers ranks every package, by the longest entry that is its folder or holds it. A package may import only those of its
+// own entry and of later ones.
+var layers = []string{
+	"cmd/ralph", "deploy", "internal/test", "webhook", "jobs",
+	"internal/run", "internal/local", "app", "internal/loop", "review",
+	"internal/prd/plan", "internal/prd/ralphmd", "internal/prd/source", "loops",
+	"internal/ui", "internal/fakehub", "internal/server", "internal/agent", "internal/check",
+	"internal/record", "internal/prd",
+	"internal/proc/mise", "internal/git/userdir", "internal/git/checkout", "internal/git", "internal/proc",
+	"internal/config", "internal/trigger", "internal/text",
+}
 
 // confined names the only packages that may import something. Agents and gates start in internal/proc; the others
 // run git, bd or a browser, or serve tests.
@@ -25,12 +34,14 @@ var confined = map[string][]string{
 	},
 }
 
+// depth returns a package's place in layers, or -1.
 func depth(pkg string) int {
-	i := slices.IndexFunc(layers, func(layer string) bool { return pkg == layer || strings.HasPrefix(pkg, layer+"/") })
-	if i < 0 {
-		return len(layers)
+	for ; pkg != "."; pkg = path.Dir(pkg) {
+		if i := slices.Index(layers, pkg); i >= 0 {
+			return i
+		}
 	}
-	return i
+	return -1
 }
 
 func TestImportsPointDown(t *testing.T) {
@@ -47,6 +58,9 @@ func TestImportsPointDown(t *testing.T) {
 			return err
 		}
 		files++
+		if depth(path.Dir(name)) < 0 {
+			t.Errorf("%s is in no folder of layers: add its folder there, and to docs/architecture.md", name)
+		}
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
 			checkImport(t, name, imported)
