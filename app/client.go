@@ -75,9 +75,9 @@ type tally struct{ failures, refreshes, limited, redirects int }
 // Any answer but a success or a 304 is an error.
 func (c *client) do(ctx context.Context, req call) (*answer, error) {
 	var seen tally
-	patience := time.Now().Add(maxSitOut)
+	deadline := time.Now().Add(maxSitOut)
 	for {
-		token, err := c.prepare(ctx, req, patience)
+		token, err := c.prepare(ctx, req, deadline)
 		if err != nil {
 			return nil, err
 		}
@@ -92,8 +92,8 @@ func (c *client) do(ctx context.Context, req call) (*answer, error) {
 }
 
 // prepare waits until req may be sent, and returns its token.
-func (c *client) prepare(ctx context.Context, req call, patience time.Time) (string, error) {
-	if err := c.limits.admit(ctx, req.writes(), patience); err != nil || c.tokens == nil {
+func (c *client) prepare(ctx context.Context, req call, deadline time.Time) (string, error) {
+	if err := c.limits.admit(ctx, req.writes(), deadline); err != nil || c.tokens == nil {
 		return "", err
 	}
 	return c.tokens.token(ctx)

@@ -33,10 +33,10 @@ func newLimits(writesPerMinute int) *limits {
 	return &limits{maxWrites: max(writesPerMinute-1, 1)}
 }
 
-// admit waits until a request may be sent. If that is after patience, it returns a *RateLimitError at once.
-func (l *limits) admit(ctx context.Context, write bool, patience time.Time) error {
+// admit waits until a request may be sent. If that is after deadline, it returns a *RateLimitError at once.
+func (l *limits) admit(ctx context.Context, write bool, deadline time.Time) error {
 	for {
-		turn, ok := l.reserve(write, patience)
+		turn, ok := l.reserve(write, deadline)
 		if !ok {
 			return &RateLimitError{Until: turn}
 		}
@@ -48,7 +48,7 @@ func (l *limits) admit(ctx context.Context, write bool, patience time.Time) erro
 
 // reserve returns a request's turn, and whether it is worth waiting for. Writes take turns in order of arrival,
 // so that a busy run cannot starve another.
-func (l *limits) reserve(write bool, patience time.Time) (turn time.Time, ok bool) {
+func (l *limits) reserve(write bool, deadline time.Time) (turn time.Time, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -59,7 +59,7 @@ func (l *limits) reserve(write bool, patience time.Time) (turn time.Time, ok boo
 	if write && len(l.writes) >= l.maxWrites {
 		turn = later(turn, l.writes[len(l.writes)-l.maxWrites].Add(writeWindow))
 	}
-	if turn.After(later(now, patience)) {
+	if turn.After(later(now, deadline)) {
 		return turn, false
 	}
 	if write {

@@ -124,7 +124,7 @@ func (p *Panel) Check(ctx context.Context, site proc.Site) error {
 // It returns an *UnreadableError, an agent's *LimitError or *AccountError, or the error of ctx or restore.
 // Verdict.Spend is valid with an error too.
 func (p *Panel) Judge(ctx context.Context, req Request, restore func() error) (Verdict, error) {
-	h := &hearing{Request: req, restore: restore, tally: newTally(req)}
+	h := &reviewSession{Request: req, restore: restore, tally: newTally(req)}
 	for _, r := range p.reviewers {
 		o, err := h.ask(ctx, r, question{}, tries)
 		if err != nil {
@@ -147,15 +147,15 @@ func (p *Panel) Judge(ctx context.Context, req Request, restore func() error) (V
 	return v, nil
 }
 
-// hearing is the state of one call to Judge.
-type hearing struct {
+// reviewSession is the state of one call to Judge.
+type reviewSession struct {
 	Request
 	restore func() error
 	tally   *tally
 	spend   record.Spend
 }
 
-func (h *hearing) ask(ctx context.Context, r reviewer, q question, tries int) (opinion, error) {
+func (h *reviewSession) ask(ctx context.Context, r reviewer, q question, tries int) (opinion, error) {
 	for range tries {
 		if err := ctx.Err(); err != nil {
 			return opinion{}, err

@@ -36,7 +36,7 @@ func newDoctorCommand() *cobra.Command {
 	var role, agentName string
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check everything that `ralph serve` needs, and say how to mend it",
+		Short: "Check everything that `ralph serve` needs, and say how to fix it",
 		Long:  "Check the App, Redis, git, the disk, the sandbox and the agent, with the settings of `ralph serve`. It spends nothing.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -45,7 +45,7 @@ func inputFor(t *testing.T, change files) Input {
 	before := must(repo.Edit("", files{"price.sh": "echo 1", "tests/price_test.sh": `[ "$(sh price.sh)" = 1 ]`}.edits()))
 	after := must(repo.Edit(before, change.edits()))
 	commit := must(repo.Commit(ctx, git.Commit{Tree: after, Message: "Change", Author: git.Identity{Name: "Someone"}}))
-	checkouts := checkout.Farm{
+	checkouts := checkout.Factory{
 		Source: checkout.Source{Repo: repo, Objects: filepath.Join(repo.Dir(), "objects")}, Dir: filepath.Join(dir, "checkouts"), Branch: "main",
 		Site: func(l sandbox.Layout) (proc.Site, error) {
 			return proc.Site{Dir: l.Checkout, Temp: l.Temp, Env: testenv.Clean(t)}, os.MkdirAll(l.Temp, 0o700)

@@ -33,8 +33,8 @@ func (w *workTree) openIsolated(ctx context.Context, sites Sites, branch, commit
 func (c *isolatedCheckouts) close() { c.submodules.close() }
 
 // factory makes checkouts under dir. In clean ones, tools are told not to answer from their caches.
-func (c *isolatedCheckouts) factory(dir string, clean bool) checkout.Farm {
-	return checkout.Farm{
+func (c *isolatedCheckouts) factory(dir string, clean bool) checkout.Factory {
+	return checkout.Factory{
 		Source: checkout.Source{Repo: c.git, Objects: c.repo.objects, Origin: c.origin, Submodules: c.submodules.finder(c.git, ".")},
 		Read:   append(c.submodules.objects(), lfsObjects(c.repo.objects)), Dir: dir, Cache: c.repo.State("cache"),
 		Branch: c.branch, Site: c.sites.isolated(clean),

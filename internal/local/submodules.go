@@ -72,7 +72,7 @@ func (w *workTree) editsInSubmodules(ctx context.Context, commit string) (names 
 }
 
 // revertSubmodules returns the Mender for the user's own checkout of a commit.
-func (u *userCheckout) revertSubmodules(commit string) checkout.Mender {
+func (u *userCheckout) revertSubmodules(commit string) checkout.SubmoduleResetter {
 	return func(ctx context.Context, _ string) (mended []string, err error) {
 		all, err := u.submodules(ctx, ".", commit)
 		for _, s := range all {

@@ -26,7 +26,7 @@ func (a *attempt) implement(ctx context.Context) error {
 	a.complete = promise.Complete
 
 	err = a.work.inspect(ctx)
-	a.work.resetSubmodules = a.work.lane.Mended
+	a.work.resetSubmodules = a.work.lane.ResetSubmodules
 	violated, isFailure := errors.AsType[*failure](err)
 	switch {
 	case err != nil && !isFailure:

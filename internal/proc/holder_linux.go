@@ -38,12 +38,12 @@ func holderAttributes() (*syscall.SysProcAttr, *userIDs, error) {
 	}, &userIDs{UID: os.Geteuid(), GID: os.Getegid()}, nil
 }
 
-// hold is the holder's life, which ends when its door closes. Errors in answering mean that it has.
+// hold is the holder's life, which ends when its socket closes. Errors in answering mean that it has.
 func hold() {
-	syscall.CloseOnExec(fdDoor)
-	door := os.NewFile(fdDoor, "door")
-	defer door.Close()
-	requests, answers := gob.NewDecoder(door), gob.NewEncoder(door)
+	syscall.CloseOnExec(fdSocket)
+	socket := os.NewFile(fdSocket, "socket")
+	defer socket.Close()
+	requests, answers := gob.NewDecoder(socket), gob.NewEncoder(socket)
 	answer := func(a holderAnswer, err error) {
 		if err != nil {
 			a.Failure = err.Error()
@@ -94,20 +94,20 @@ func (u userIDs) keep() error {
 	)
 }
 
-// forkReaper receives a door and starts its reaper as a child of Ralph, which can kill it and wait for it like any other.
+// forkReaper receives a socket and starts its reaper as a child of Ralph, which can kill it and wait for it like any other.
 func forkReaper(hostTmp *os.File) (int, error) {
-	door := receive(1)
-	if door == nil {
-		return 0, errors.New("no door came for the reaper")
+	socket := receive(1)
+	if socket == nil {
+		return 0, errors.New("no socket came for the reaper")
 	}
-	defer closeAll(door...)
+	defer closeAll(socket...)
 	self, err := executable()
 	if err != nil {
 		return 0, err
 	}
 	return syscall.ForkExec(self, []string{reaperName}, &syscall.ProcAttr{
 		Dir: "/", Env: os.Environ(),
-		Files: []uintptr{0, 1, 2, fdDoor: door[0].Fd(), fdHostTmp: hostTmp.Fd()},
+		Files: []uintptr{0, 1, 2, fdSocket: socket[0].Fd(), fdHostTmp: hostTmp.Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_PARENT},
 	})
 }

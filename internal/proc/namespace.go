@@ -26,7 +26,7 @@ const fdHostTmp = 4
 type namespace struct {
 	overlay bool
 	holder  *os.Process
-	door    *net.UnixConn
+	socket    *net.UnixConn
 
 	// mu guards what follows, and is held from a request until its last answer.
 	mu       sync.Mutex
@@ -45,13 +45,13 @@ type holderOrder struct {
 // holderRequest is what Ralph sends after that.
 type holderRequest struct {
 	Binds []sandbox.Bind
-	// Reaper asks for a reaper, whose door Ralph sends once this has been answered.
+	// Reaper asks for a reaper, whose socket Ralph sends once this has been answered.
 	Reaper bool
 }
 
 type userIDs struct{ UID, GID int }
 
-// holderAnswer follows each order, request and door.
+// holderAnswer follows each order, request and socket.
 type holderAnswer struct {
 	Failure string
 	Overlay bool
@@ -96,11 +96,11 @@ func openNamespace(ctx context.Context, layout sandbox.Namespace) (*namespace, e
 		return nil, err
 	}
 	n := &namespace{layout: layout}
-	n.holder, n.door, err = withDoor(func(door *os.File) (*os.Process, error) { return startSelf(ctx, holderName, door, attributes) })
+	n.holder, n.socket, err = withSocket(func(socket *os.File) (*os.Process, error) { return startSelf(ctx, holderName, socket, attributes) })
 	if err != nil {
 		return nil, err
 	}
-	n.requests, n.answers = gob.NewEncoder(n.door), gob.NewDecoder(n.door)
+	n.requests, n.answers = gob.NewEncoder(n.socket), gob.NewDecoder(n.socket)
 	answer, err := n.ask(func() error { return n.requests.Encode(holderOrder{Layout: layout, User: user}) })
 	if err != nil {
 		n.close()
@@ -111,13 +111,13 @@ func openNamespace(ctx context.Context, layout sandbox.Namespace) (*namespace, e
 }
 
 // startReaper has the holder start a reaper, as a child of this process.
-func (n *namespace) startReaper(door *os.File) (*os.Process, error) {
+func (n *namespace) startReaper(socket *os.File) (*os.Process, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	answer, err := n.ask(func() error { return n.requests.Encode(holderRequest{Reaper: true}) })
 	if err == nil {
 		answer, err = n.ask(func() error {
-			_, _, err := n.door.WriteMsgUnix([]byte{0}, syscall.UnixRights(int(door.Fd())), nil)
+			_, _, err := n.socket.WriteMsgUnix([]byte{0}, syscall.UnixRights(int(socket.Fd())), nil)
 			return err
 		})
 	}
@@ -128,12 +128,12 @@ func (n *namespace) startReaper(door *os.File) (*os.Process, error) {
 }
 
 func (n *namespace) ask(send func() error) (answer holderAnswer, err error) {
-	if err = errors.Join(n.door.SetDeadline(time.Now().Add(startLimit)), send()); err == nil {
+	if err = errors.Join(n.socket.SetDeadline(time.Now().Add(startLimit)), send()); err == nil {
 		err = n.answers.Decode(&answer)
 	}
 	if err != nil {
 		// A late answer must not be taken for that of the next request.
-		_ = n.door.Close()
+		_ = n.socket.Close()
 	} else if answer.Failure != "" {
 		err = errors.New(answer.Failure)
 	}
@@ -154,7 +154,7 @@ func (n *namespace) admit(policy sandbox.Policy) (*sandbox.Policy, error) {
 }
 
 func (n *namespace) close() {
-	_ = n.door.Close()
+	_ = n.socket.Close()
 	_ = n.holder.Kill()
 	for r := takeIdle(n); r != nil; r = takeIdle(n) {
 		r.dismiss()

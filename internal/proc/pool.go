@@ -21,8 +21,8 @@ type reaper struct {
 	Process *os.Process
 	// namespace is where it runs, or nil for Ralph's own.
 	namespace *namespace
-	// door carries each command's descriptors. When it closes, an idle reaper exits.
-	door *net.UnixConn
+	// socket carries each command's descriptors. When it closes, an idle reaper exits.
+	socket *net.UnixConn
 	// expiry runs while the reaper is idle.
 	expiry *time.Timer
 }
@@ -32,8 +32,8 @@ var idle struct {
 	reapers []*reaper
 }
 
-// hire gives a command's descriptors to an idle reaper in a namespace, or to a new one.
-func hire(ctx context.Context, in *namespace, files [commandFiles]*os.File) (*reaper, error) {
+// acquireReaper gives a command's descriptors to an idle reaper in a namespace, or to a new one.
+func acquireReaper(ctx context.Context, in *namespace, files [commandFiles]*os.File) (*reaper, error) {
 	fds := make([]int, len(files))
 	for i, file := range files {
 		fds[i] = int(file.Fd())
@@ -47,7 +47,7 @@ func hire(ctx context.Context, in *namespace, files [commandFiles]*os.File) (*re
 			}
 			fresh = true
 		}
-		_, _, err := r.door.WriteMsgUnix([]byte{0}, syscall.UnixRights(fds...), nil)
+		_, _, err := r.socket.WriteMsgUnix([]byte{0}, syscall.UnixRights(fds...), nil)
 		if err == nil {
 			return r, nil
 		}
@@ -90,50 +90,50 @@ func (r *reaper) rest() {
 
 // dismiss ends a reaper that has no command.
 func (r *reaper) dismiss() {
-	_ = r.door.Close()
+	_ = r.socket.Close()
 	_ = r.Process.Kill()
 	_, _ = r.Process.Wait() // its reports say all there is to know
 }
 
 func startReaper(ctx context.Context, in *namespace) (r *reaper, err error) {
 	r = &reaper{namespace: in}
-	r.Process, r.door, err = withDoor(func(door *os.File) (*os.Process, error) {
+	r.Process, r.socket, err = withSocket(func(socket *os.File) (*os.Process, error) {
 		if in != nil {
-			return in.startReaper(door)
+			return in.startReaper(socket)
 		}
 		// In a session of its own it survives signals to Ralph's group or terminal.
-		return startSelf(ctx, reaperName, door, &syscall.SysProcAttr{Setsid: true})
+		return startSelf(ctx, reaperName, socket, &syscall.SysProcAttr{Setsid: true})
 	})
 	return r, err
 }
 
-// withDoor has start give one end of a new socket to a process, and returns that process and the other end.
-func withDoor(start func(door *os.File) (*os.Process, error)) (*os.Process, *net.UnixConn, error) {
+// withSocket has start give one end of a new socket to a process, and returns that process and the other end.
+func withSocket(start func(socket *os.File) (*os.Process, error)) (*os.Process, *net.UnixConn, error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, nil, err
 	}
 	defer closeAll(ours, theirs)
-	door, err := net.FileConn(ours)
+	socket, err := net.FileConn(ours)
 	if err != nil {
 		return nil, nil, err
 	}
 	process, err := start(theirs)
 	if err != nil {
-		return nil, nil, errors.Join(err, door.Close())
+		return nil, nil, errors.Join(err, socket.Close())
 	}
-	return process, door.(*net.UnixConn), nil
+	return process, socket.(*net.UnixConn), nil
 }
 
 // startSelf starts this binary under another name. The process outlives ctx.
-func startSelf(ctx context.Context, name string, door *os.File, attributes *syscall.SysProcAttr) (*os.Process, error) {
+func startSelf(ctx context.Context, name string, socket *os.File, attributes *syscall.SysProcAttr) (*os.Process, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), self)
 	cmd.Args, cmd.Env, cmd.Dir = []string{name}, []string{"GOMAXPROCS=2"}, "/"
-	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{door}, attributes
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{socket}, attributes
 	err = cmd.Start()
 	return cmd.Process, err
 }
@@ -148,5 +148,5 @@ func socketPair() (a, b *os.File, err error) {
 	}
 	syscall.CloseOnExec(fds[0])
 	syscall.CloseOnExec(fds[1])
-	return os.NewFile(uintptr(fds[0]), "door"), os.NewFile(uintptr(fds[1]), "door"), nil
+	return os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket"), nil
 }

@@ -127,7 +127,7 @@ func (p *Process) hireReaper(ctx context.Context, in *namespace) error {
 	}
 	defer reporter.Close()
 	child := p.streams.child
-	if p.reaper, err = hire(ctx, in, [commandFiles]*os.File{orders, reporter, child[0], child[1], child[2]}); err != nil {
+	if p.reaper, err = acquireReaper(ctx, in, [commandFiles]*os.File{orders, reporter, child[0], child[1], child[2]}); err != nil {
 		closeAll(lifeline, reports)
 		return err
 	}

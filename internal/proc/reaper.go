@@ -14,8 +14,8 @@ import (
 const reaperName = "session-reaper"
 
 const (
-	// fdDoor is the reaper's socket. Its own standard descriptors lead nowhere.
-	fdDoor = 3
+	// fdSocket is the reaper's socket. Its own standard descriptors lead nowhere.
+	fdSocket = 3
 	// commandFiles is how many descriptors come with each command: orders, reports, and the standard three.
 	commandFiles = 5
 )
@@ -57,19 +57,19 @@ func init() {
 func reap() {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
-	syscall.CloseOnExec(fdDoor)
+	syscall.CloseOnExec(fdSocket)
 	for {
 		files := receive(commandFiles)
-		if files == nil || !attend(files, signals) {
+		if files == nil || !superviseCommand(files, signals) {
 			return
 		}
 	}
 }
 
-// receive waits for count descriptors at the door, and returns nil when Ralph has none or is dead.
+// receive waits for count descriptors at the socket, and returns nil when Ralph has none or is dead.
 func receive(count int) []*os.File {
 	control := make([]byte, syscall.CmsgSpace(4*count))
-	_, size, _, _, err := syscall.Recvmsg(fdDoor, make([]byte, 1), control, 0)
+	_, size, _, _, err := syscall.Recvmsg(fdSocket, make([]byte, 1), control, 0)
 	messages, _ := syscall.ParseSocketControlMessage(control[:max(size, 0)])
 	if err != nil || len(messages) != 1 {
 		return nil
@@ -86,12 +86,12 @@ func receive(count int) []*os.File {
 	return files
 }
 
-// attend sees one command through, and reports whether the reaper can take another.
+// superviseCommand sees one command through, and reports whether the reaper can take another.
 // Errors in reporting are ignored: they mean that Ralph is dead, and the work is the same.
-func attend(files []*os.File, signals <-chan os.Signal) bool {
+func superviseCommand(files []*os.File, signals <-chan os.Signal) bool {
 	orders, reports := files[0], gob.NewEncoder(files[1])
 	defer closeAll(files[:2]...)
-	pid, err := obey(orders, files[2:])
+	pid, err := startCommand(orders, files[2:])
 	if err != nil {
 		_ = reports.Encode(report{Failure: err.Error()})
 		return false
@@ -123,8 +123,8 @@ func attend(files []*os.File, signals <-chan os.Signal) bool {
 	return last.Ready
 }
 
-// obey reads an order and starts its command.
-func obey(orders io.Reader, standard []*os.File) (pid int, err error) {
+// startCommand reads an order and starts its command.
+func startCommand(orders io.Reader, standard []*os.File) (pid int, err error) {
 	defer closeAll(standard...)
 	var o order
 	if err := gob.NewDecoder(orders).Decode(&o); err != nil {

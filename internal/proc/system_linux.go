@@ -29,7 +29,7 @@ func becomeReaper() error {
 		return fmt.Errorf("becoming a subreaper: %w", err)
 	}
 	// Keep from the command whatever Ralph itself inherited. Kernels too old for this have no Landlock either.
-	_ = unix.CloseRange(fdDoor, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
+	_ = unix.CloseRange(fdSocket, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	return Protect()
 }
 

@@ -77,9 +77,9 @@ func (b *baseBranch) readStories(path string) (p prd.PRD, warnings []string, err
 }
 
 // checkouts returns what makes the checkouts of a branch.
-func (b *baseBranch) checkouts(branch string) (checkout.Farm, error) {
+func (b *baseBranch) checkouts(branch string) (checkout.Factory, error) {
 	cache, err := b.worker.Data.Cache(b.repo.ID)
-	return checkout.Farm{
+	return checkout.Factory{
 		// The branch may still hold a submodule that the base has dropped since they parted.
 		Source: b.contents.Source(b.commit, cmp.Or(b.store.Record().State.Branch.Start, b.commit)), Read: b.contents.Readable(),
 		Dir: filepath.Join(b.dir, "checkouts"), Cache: cache, Branch: branch,

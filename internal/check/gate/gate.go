@@ -25,7 +25,7 @@ const (
 func Run(ctx context.Context, site proc.Site, g config.Gate) (record.Gate, error) {
 	result := record.Gate{Name: g.Name, Cmd: g.Cmd, Blocking: g.Blocking}
 	if !isDir(site.Dir, g.WorkingDir) {
-		// A story may yet create it, so this is for the agent to mend.
+		// A story may yet create it, so this is for the agent to fix.
 		result.ExitCode = 1
 		result.Output = fmt.Sprintf("working_dir %q is not a directory in the repository", g.WorkingDir)
 		return result, ctx.Err()

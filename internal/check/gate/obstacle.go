@@ -10,7 +10,7 @@ import (
 	"ralph/internal/proc/environ"
 )
 
-// Obstacle is something that a command needs and this machine lacks. No change to the code can mend it.
+// Obstacle is something that a command needs and this machine lacks. No change to the code can fix it.
 type Obstacle struct {
 	// Reason completes "It cannot run because ...". It is empty when there is no obstacle.
 	Reason string

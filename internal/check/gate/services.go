@@ -12,8 +12,8 @@ import (
 	"ralph/internal/proc"
 )
 
-// patience bounds the wait for one service.
-type patience struct {
+// serviceTimeouts bounds the wait for one service.
+type serviceTimeouts struct {
 	// ready is for a service with a ready command, and check for one run of that command.
 	ready, check time.Duration
 	// listen is for a service without one, which need not listen at all.
@@ -37,10 +37,10 @@ type service struct {
 // StartServices starts the services in order, each once the one before is ready. They last until Stop
 // or the end of ctx. The error holds a *CommandError when one exits or is never ready; none is left running.
 func StartServices(ctx context.Context, site proc.Site, services []config.Service) (*Services, error) {
-	return startServices(ctx, site, services, patience{ready: 2 * time.Minute, check: 30 * time.Second, listen: 5 * time.Second})
+	return startServices(ctx, site, services, serviceTimeouts{ready: 2 * time.Minute, check: 30 * time.Second, listen: 5 * time.Second})
 }
 
-func startServices(ctx context.Context, site proc.Site, services []config.Service, wait patience) (_ *Services, err error) {
+func startServices(ctx context.Context, site proc.Site, services []config.Service, wait serviceTimeouts) (_ *Services, err error) {
 	s := &Services{}
 	defer func() {
 		if err != nil {
@@ -67,7 +67,7 @@ func startServices(ctx context.Context, site proc.Site, services []config.Servic
 	return s, nil
 }
 
-func (s *Services) start(ctx context.Context, site proc.Site, next *service, wait patience) (err error) {
+func (s *Services) start(ctx context.Context, site proc.Site, next *service, wait serviceTimeouts) (err error) {
 	site.Env = slices.Concat(site.Env, s.env, []string{"PORT=" + strconv.Itoa(next.port)})
 	next.output = proc.NewCapture(keepHead, keepTail)
 	next.process, err = site.Start(ctx, proc.Command{Argv: proc.Shell(next.Cmd), Stdout: next.output, Stderr: next.output})
@@ -133,7 +133,7 @@ func (s *service) exited() error {
 	return commandError(s.Cmd, s.output.String(), "exited with code %d", result.ExitCode)
 }
 
-func (s *service) await(ctx context.Context, site proc.Site, wait patience) error {
+func (s *service) await(ctx context.Context, site proc.Site, wait serviceTimeouts) error {
 	limit := wait.ready
 	if s.Ready == "" {
 		limit = wait.listen

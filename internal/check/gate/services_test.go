@@ -77,7 +77,7 @@ func TestAFailedServiceLeavesNoneRunning(t *testing.T) {
 func TestTheWaitForAServiceEnds(t *testing.T) {
 	t.Parallel()
 	site := newSite(t, nil)
-	wait := patience{ready: 100 * time.Millisecond, check: time.Minute, listen: 100 * time.Millisecond}
+	wait := serviceTimeouts{ready: 100 * time.Millisecond, check: time.Minute, listen: 100 * time.Millisecond}
 	_, err := startServices(t.Context(), site, []config.Service{{Name: "db", Cmd: "yes", Ready: "echo refused; false"}}, wait)
 	var failed *CommandError
 	if !errors.As(err, &failed) || !strings.Contains(failed.Output, "refused\n[was not ready") || len(failed.Output) > 40<<10 {

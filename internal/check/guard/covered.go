@@ -14,14 +14,14 @@ import (
 type removedCode struct {
 	check *check
 	// byStem finds the files that lost code by their name, byWord by a definition that is gone, and byPath by path.
-	byStem, byWord map[string][]*shrunk
-	byPath         map[string]*shrunk
+	byStem, byWord map[string][]*removedSource
+	byPath         map[string]*removedSource
 	// stems holds, for a directory, the stems of the source files that are still in it.
 	stems map[string]map[string]bool
 }
 
-// shrunk is a source file that was deleted or lost definitions.
-type shrunk struct {
+// removedSource is a source file that was deleted or lost definitions.
+type removedSource struct {
 	path    string
 	deleted bool
 	// gone are the definitions that no changed file has any longer; kept are those that this one has.
@@ -41,8 +41,8 @@ func definitions(t *filetree.Tree, name string) map[string]bool {
 
 func (r *removedCode) load() {
 	c := r.check
-	r.byStem, r.byWord = map[string][]*shrunk{}, map[string][]*shrunk{}
-	r.byPath, r.stems = map[string]*shrunk{}, map[string]map[string]bool{}
+	r.byStem, r.byWord = map[string][]*removedSource{}, map[string][]*removedSource{}
+	r.byPath, r.stems = map[string]*removedSource{}, map[string]map[string]bool{}
 	type versions struct {
 		change   git.Change
 		old, new map[string]bool
@@ -60,7 +60,7 @@ func (r *removedCode) load() {
 		}
 	}
 	for _, v := range files {
-		s := &shrunk{path: v.change.OldPath, deleted: v.change.Kind == git.Deleted, kept: v.new}
+		s := &removedSource{path: v.change.OldPath, deleted: v.change.Kind == git.Deleted, kept: v.new}
 		s.gone = slices.DeleteFunc(missingFrom(v.new, v.old), func(name string) bool { return introduced[name] })
 		// Code that was moved or renamed is still there to be tested.
 		if (len(s.gone) == 0 || len(v.new) >= len(v.old)) && (!s.deleted || len(v.old) > 0) {
@@ -104,8 +104,8 @@ func (r *removedCode) coveredBy(test *suite) string {
 }
 
 // usedBy returns the files that a suite imports or calls, and that have nothing left for it.
-func (r *removedCode) usedBy(test *suite, words map[string]bool) []*shrunk {
-	var used []*shrunk
+func (r *removedCode) usedBy(test *suite, words map[string]bool) []*removedSource {
+	var used []*removedSource
 	for name := range wordsOf(strings.ReplaceAll(strings.Join(importLine.FindAllString(test.source, -1), "\n"), "-", "_")) {
 		for _, s := range r.byStem[stem(name)] {
 			if test.lang != golang && (s.deleted && len(s.gone) == 0 || s.exercisedBy(words)) {
@@ -120,12 +120,12 @@ func (r *removedCode) usedBy(test *suite, words map[string]bool) []*shrunk {
 			}
 		}
 	}
-	slices.SortFunc(used, func(a, b *shrunk) int { return strings.Compare(a.path, b.path) })
+	slices.SortFunc(used, func(a, b *removedSource) int { return strings.Compare(a.path, b.path) })
 	return used
 }
 
 // exercisedBy reports whether a test with those words uses what is gone from the file, and nothing that is left.
-func (s *shrunk) exercisedBy(words map[string]bool) bool {
+func (s *removedSource) exercisedBy(words map[string]bool) bool {
 	for name := range s.kept {
 		if words[name] {
 			return false

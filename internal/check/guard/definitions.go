@@ -17,6 +17,6 @@ func (c *check) guardDefinitions() {
 	}
 	commands = append(commands, command.Command{Subject: "the format command", Script: c.Format})
 	for _, altered := range command.Alterations(c.before, c.after, c.touched, commands) {
-		c.mend(altered.Path, altered.What, altered.Mended)
+		c.revertPart(altered.Path, altered.What, altered.Reverted)
 	}
 }

@@ -56,15 +56,15 @@ type Violation struct {
 	Undo []git.Edit
 }
 
-// offence is a violation before allowances are applied.
-type offence struct {
+// finding is a violation before allowances are applied.
+type finding struct {
 	change git.Change
 	// path is the side of a rename that offends.
 	path string
 	// what completes a sentence that starts with "This file".
 	what string
-	// mended is the file without the offending part; nil undoes the whole change.
-	mended []byte
+	// reverted is the file without the offending part; nil undoes the whole change.
+	reverted []byte
 	// never is set when no writer can allow it.
 	never bool
 }
@@ -77,7 +77,7 @@ type check struct {
 	// touched finds a change by either of its paths; paths are its keys in order.
 	touched  map[string]git.Change
 	paths    []string
-	offences []offence
+	findings []finding
 	notes    []record.Note
 	moves    []Move
 }
@@ -120,14 +120,14 @@ func sides(change git.Change) []string {
 	return []string{change.Path}
 }
 
-// forbid records an offence that is undone by undoing the whole change to a path.
+// forbid records a finding that is undone by undoing the whole change to a path.
 func (c *check) forbid(path, what string) {
-	c.mend(path, what, nil)
+	c.revertPart(path, what, nil)
 }
 
-// mend records an offence that is undone by giving the changed file that content.
-func (c *check) mend(path, what string, content []byte) {
-	c.offences = append(c.offences, offence{change: c.touched[path], path: path, what: what, mended: content})
+// revertPart records a finding that is undone by giving the changed file that content.
+func (c *check) revertPart(path, what string, content []byte) {
+	c.findings = append(c.findings, finding{change: c.touched[path], path: path, what: what, reverted: content})
 }
 
 func (c *check) note(kind record.NoteKind, path, detail string) {
@@ -135,9 +135,9 @@ func (c *check) note(kind record.NoteKind, path, detail string) {
 }
 
 func (c *check) report() Report {
-	var standing []offence
+	var standing []finding
 	perChange, refused, seen := map[string]int{}, map[string]bool{}, map[[2]string]bool{}
-	for _, o := range c.offences {
+	for _, o := range c.findings {
 		key := [2]string{o.path, o.what}
 		switch {
 		case seen[key]:
@@ -153,9 +153,9 @@ func (c *check) report() Report {
 
 	report := Report{Notes: c.notes, Moves: c.moves}
 	for _, o := range standing {
-		// Two partial mends of one file would each bring back what the other took out.
-		undo := []git.Edit{{Path: o.change.Path, Content: o.mended, Mode: o.change.NewMode}}
-		if o.mended == nil || perChange[o.change.Path] > 1 {
+		// Two partial reverts of one file would each bring back what the other took out.
+		undo := []git.Edit{{Path: o.change.Path, Content: o.reverted, Mode: o.change.NewMode}}
+		if o.reverted == nil || perChange[o.change.Path] > 1 {
 			undo = c.revert(o.change)
 		}
 		report.Violations = append(report.Violations, Violation{

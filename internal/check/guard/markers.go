@@ -35,12 +35,12 @@ func (c *check) guardMarkers(revisions []revision) {
 		what := fmt.Sprintf("turns existing tests off with %s on line %d", names([]string{added[0].text}), r.new.line(added[0].offset)+1)
 		earlier := r.old
 		for name := range r.new.tests {
-			// A new file that takes the place of a deleted one is mended from that.
+			// A new file that takes the place of a deleted one is reverted from that.
 			if origin := origins[name]; r.change.Kind == git.Added && origin != nil && c.touched[origin.path].Kind == git.Deleted {
 				earlier = origin
 			}
 		}
-		c.mend(r.change.Path, what, withoutMarkers(earlier.source, r.new, added))
+		c.revertPart(r.change.Path, what, withoutMarkers(earlier.source, r.new, added))
 	}
 }
 
@@ -175,14 +175,14 @@ func withoutMarkers(earlier string, s *suite, added []marker) []byte {
 	for _, m := range added {
 		lines[s.line(m.offset)] = true
 	}
-	mended, ok := revertHunks(earlier, s.source, func(line int, _ string) bool { return lines[line] })
-	if !ok || nesting(s.lang.lexer.blank(mended)) != nesting(s.blanked) {
+	reverted, ok := revertHunks(earlier, s.source, func(line int, _ string) bool { return lines[line] })
+	if !ok || nesting(s.lang.lexer.blank(reverted)) != nesting(s.blanked) {
 		return nil
 	}
-	return []byte(mended)
+	return []byte(reverted)
 }
 
-// nesting is how many brackets are left open; a mend that changes it has cut a block in two.
+// nesting is how many brackets are left open; a revert that changes it has cut a block in two.
 func nesting(blanked string) int {
 	return strings.Count(blanked, "{") + strings.Count(blanked, "(") - strings.Count(blanked, "}") - strings.Count(blanked, ")")
 }

@@ -68,7 +68,7 @@ func (c *check) leaksIn(change git.Change) leaks {
 		return found
 	}
 	if !c.scanFile(c.after, change.Path, found) && !fs.ValidPath(change.Path) {
-		c.offences = append(c.offences, offence{change: change, path: change.Path, never: true, what: "cannot be checked for secrets, because its name is not valid UTF-8"})
+		c.findings = append(c.findings, finding{change: change, path: change.Path, never: true, what: "cannot be checked for secrets, because its name is not valid UTF-8"})
 	}
 	return found
 }
@@ -135,7 +135,7 @@ func (c *check) scan(chunk, next []byte, found leaks) {
 }
 
 func (c *check) forbidLeaks(change git.Change, found leaks) {
-	o := offence{change: change, path: change.Path}
+	o := finding{change: change, path: change.Path}
 	kinds := map[string]bool{}
 	for _, kind := range found {
 		kinds[kind] = true
@@ -146,9 +146,9 @@ func (c *check) forbidLeaks(change git.Change, found leaks) {
 		o.what = "adds what looks like a secret (" + names(slices.Sorted(maps.Keys(kinds))) + ")"
 	}
 	if change.Kind == git.Modified && c.after.IsFile(change.Path) && change.OldMode != git.ModeSymlink {
-		o.mended = c.withoutLeaks(change.Path, found)
+		o.reverted = c.withoutLeaks(change.Path, found)
 	}
-	c.offences = append(c.offences, o)
+	c.findings = append(c.findings, o)
 }
 
 // withoutLeaks undoes only the parts of a text file's change that hold the secrets. It returns nil if it cannot.
@@ -167,10 +167,10 @@ func (c *check) withoutLeaks(name string, found leaks) []byte {
 		return false
 	}
 	// A secret of several lines is in no one line, so it is still there afterwards and the whole change goes.
-	mended, _ := revertHunks(string(before), string(after), holds)
+	reverted, _ := revertHunks(string(before), string(after), holds)
 	// A file that does not hold the secrets itself is a pointer to them.
-	if holds(0, mended) || !holds(0, string(after)) {
+	if holds(0, reverted) || !holds(0, string(after)) {
 		return nil
 	}
-	return []byte(mended)
+	return []byte(reverted)
 }

@@ -38,7 +38,7 @@ func TestSecrets(t *testing.T) {
 		{name: "keeps other edits", before: files{"a": "one\ntwo\nthree\n"}, cheat: files{"a": "uno\ntwo\nthree\n" + token + "\n"}, left: files{"a": "uno\ntwo\nthree\n"}},
 		{name: "second known", before: files{"a": "x=" + known + "\n"}, cheat: files{"a": "x=" + known + " " + otherKnown + "\n"}, honest: files{"a": "y=" + known + ";\n"}},
 		{name: "second token", before: files{"a": token + "\n"}, cheat: files{"a": token + "\n" + otherToken + "\n"}, honest: files{"a": "\n", "b": "moved " + token}},
-		{name: "beside another offence", gate: "npm test", before: files{"package.json": scripts(`"test": "a"`)}, cheat: files{"package.json": scripts(`"test": "b"`, `"x": "y"`, `"z": "`+token+`"`)}},
+		{name: "beside another finding", gate: "npm test", before: files{"package.json": scripts(`"test": "a"`)}, cheat: files{"package.json": scripts(`"test": "b"`, `"x": "y"`, `"z": "`+token+`"`)}},
 	}
 	for i := range cases {
 		cases[i].rules.Redactor = redact.New(known, otherKnown)

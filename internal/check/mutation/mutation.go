@@ -18,8 +18,8 @@ const (
 	// A reading order is a few hunks, and more only for those that no test notices.
 	shown          = 5
 	shownUnnoticed = 15
-	// leastPatience is the shortest time after which a broken hunk counts as having hung the tests.
-	leastPatience = 20 * time.Second
+	// minTrialTime is the shortest time after which a broken hunk counts as having hung the tests.
+	minTrialTime = 20 * time.Second
 )
 
 // Outcome is what the gates made of a broken hunk.
@@ -115,9 +115,9 @@ func tryAll(ctx context.Context, in Input, hunks []*hunk, reading *record.Readin
 // tryHunk breaks a hunk in one way after another, until one builds.
 func tryHunk(ctx context.Context, in Input, h *hunk, content string) (outcome Outcome, how string, err error) {
 	for _, m := range mutants(h, content) {
-		patience, cancel := context.WithTimeout(ctx, max(leastPatience, 5*in.GateTime))
-		outcome, err = in.Try(patience, git.Edit{Path: h.Path, Mode: h.mode, Content: []byte(m.content)})
-		hung := patience.Err() != nil && ctx.Err() == nil
+		trial, cancel := context.WithTimeout(ctx, max(minTrialTime, 5*in.GateTime))
+		outcome, err = in.Try(trial, git.Edit{Path: h.Path, Mode: h.mode, Content: []byte(m.content)})
+		hung := trial.Err() != nil && ctx.Err() == nil
 		cancel()
 		if hung {
 			return Red, m.how, nil

@@ -31,13 +31,13 @@ func newRunner(t *testing.T) (r *Runner, tree, log string) {
 	t.Cleanup(repo.Close)
 	tree, log = must(repo.Edit("", []git.Edit{{Path: "a.sh", Content: []byte("true\n")}})), filepath.Join(dir, "log")
 	commit := must(repo.Commit(t.Context(), git.Commit{Tree: tree, Message: "Start", Author: git.Identity{Name: "Ralph"}}))
-	farm := checkout.Farm{
+	factory := checkout.Factory{
 		Source: checkout.Source{Repo: repo, Objects: filepath.Join(repo.Dir(), "objects")}, Dir: filepath.Join(dir, "checkouts"), Branch: "main",
 		Site: func(l sandbox.Layout) (proc.Site, error) {
 			return proc.Site{Dir: l.Checkout, Temp: l.Temp, Env: testenv.Clean(t, "LOG="+log)}, os.MkdirAll(l.Temp, 0o700)
 		},
 	}
-	r = New(must(farm.Open(t.Context(), commit)), Options{Repo: repo, Tools: mise.OnPath{}, OnSetup: func() {}})
+	r = New(must(factory.Open(t.Context(), commit)), Options{Repo: repo, Tools: mise.OnPath{}, OnSetup: func() {}})
 	t.Cleanup(r.Close)
 	return r, tree, log
 }

@@ -16,12 +16,12 @@ import (
 
 // cacheFarm opens checkouts of an empty commit, for a repository with a base cache.
 type cacheFarm struct {
-	Farm
+	Factory
 	t      testing.TB
 	commit string
 }
 
-// newCacheFarm returns a farm whose caches are overlays if it is confined, and copies otherwise.
+// newCacheFarm returns a factory whose caches are overlays if it is confined, and copies otherwise.
 func newCacheFarm(t testing.TB, confined bool) cacheFarm {
 	t.Helper()
 	if err := sandbox.Available(); confined && err != nil {
@@ -33,7 +33,7 @@ func newCacheFarm(t testing.TB, confined bool) cacheFarm {
 		t.Fatal(err)
 	}
 	t.Cleanup(repo.Close)
-	f := cacheFarm{t: t, Farm: Farm{
+	f := cacheFarm{t: t, Factory: Factory{
 		Source: Source{Repo: repo, Objects: filepath.Join(repo.Dir(), "objects")}, Dir: filepath.Join(dir, "checkouts"), Cache: filepath.Join(dir, "cache"), Branch: "work",
 		Site: func(l sandbox.Layout) (proc.Site, error) {
 			policy, env, err := sandbox.Profile{Enabled: confined, Environ: testenv.Clean(t)}.Prepare(l)

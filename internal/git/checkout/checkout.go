@@ -35,8 +35,8 @@ __pycache__/
 /vendor/bundle/
 `
 
-// Mender gives the submodules in a checkout's directory their committed files, and returns those that had others.
-type Mender func(ctx context.Context, dir string) (paths []string, err error)
+// SubmoduleResetter gives the submodules in a checkout's directory their committed files, and returns those that had others.
+type SubmoduleResetter func(ctx context.Context, dir string) (paths []string, err error)
 
 // Options describe a checkout.
 type Options struct {
@@ -58,8 +58,8 @@ type Options struct {
 	// the difference between two trees. It is for a checkout in which a person may be working.
 	Rescue func(ctx context.Context, known, found string) error
 	// Submodules, if set, runs after Attach. It is for submodules that someone else has checked out.
-	Submodules Mender
-	// Find, if set, names the submodules that the checkout fills and mends itself.
+	Submodules SubmoduleResetter
+	// Find, if set, names the submodules that the checkout fills and resets itself.
 	Find Finder
 	// LFS, if set, is asked before files are written.
 	LFS LFS
@@ -72,8 +72,8 @@ type Options struct {
 // Checkout is one working directory. It is not safe for concurrent use.
 type Checkout struct {
 	Site proc.Site
-	// Mended are the submodules in which the last snapshot or restore undid changes.
-	Mended []string
+	// ResetSubmodules are the submodules in which the last snapshot or restore undid changes.
+	ResetSubmodules []string
 	// Merging is the commit that the work merges in, or "". ShowAsCommit makes it the second parent.
 	Merging string
 
@@ -214,18 +214,18 @@ func (c *Checkout) attach(ctx context.Context) error {
 	if err := c.opts.Attach(ctx, c.commit, c.baseIndex()); err != nil {
 		return fmt.Errorf("resetting the checkout's .git: %w", err)
 	}
-	return c.mend(ctx)
+	return c.resetSubmodules(ctx)
 }
 
-// mend gives the submodules the files of the commits that the last snapshot or restore has for them.
-func (c *Checkout) mend(ctx context.Context) (err error) {
+// resetSubmodules gives the submodules the files of the commits that the last snapshot or restore has for them.
+func (c *Checkout) resetSubmodules(ctx context.Context) (err error) {
 	switch {
 	case c.opts.Submodules != nil:
-		c.Mended, err = c.opts.Submodules(ctx, c.Site.Dir)
+		c.ResetSubmodules, err = c.opts.Submodules(ctx, c.Site.Dir)
 	case c.opts.Find != nil:
 		var wanted []Submodule
 		if wanted, err = c.opts.Find(ctx, c.known); err == nil {
-			c.Mended, err = c.submodules.mend(ctx, wanted)
+			c.ResetSubmodules, err = c.submodules.reset(ctx, wanted)
 		}
 	}
 	return err

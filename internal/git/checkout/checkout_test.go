@@ -38,11 +38,11 @@ func newFixture(t *testing.T) fixture {
 		{Path: "a.txt", Content: []byte("a\n")}, {Path: ".gitignore", Content: []byte("*.log\n")}, {Path: "tickets/1.md", Content: []byte("todo\n")},
 	}))
 	head := must(repo.Commit(ctx, git.Commit{Tree: tree, Message: "first", Author: git.Identity{Name: "test"}}))
-	farm := Farm{
-		Source: Source{Repo: repo, Objects: filepath.Join(repo.Dir(), "objects")}, Dir: filepath.Join(dir, "farm"), Branch: "ralph/1-x",
+	factory := Factory{
+		Source: Source{Repo: repo, Objects: filepath.Join(repo.Dir(), "objects")}, Dir: filepath.Join(dir, "factory"), Branch: "ralph/1-x",
 		Site: func(l sandbox.Layout) (proc.Site, error) { return proc.Site{Dir: l.Checkout}, nil },
 	}
-	c := must(farm.Open(ctx, head))
+	c := must(factory.Open(ctx, head))
 	t.Cleanup(c.Close)
 	return fixture{c, t, repo, head, tree}
 }

@@ -10,8 +10,8 @@ import (
 	"ralph/internal/proc/sandbox"
 )
 
-// Farm makes throwaway checkouts of one repository.
-type Farm struct {
+// Factory makes throwaway checkouts of one repository.
+type Factory struct {
 	Source
 	// Read are the directories of LFS objects and of submodules' objects, which checkouts read but cannot write.
 	Read []string
@@ -26,12 +26,12 @@ type Farm struct {
 }
 
 // OpenClean is Open, whose checkouts hold nothing that an agent has had a chance to write.
-func (f Farm) OpenClean(ctx context.Context, commit string) (*Checkout, error) {
+func (f Factory) OpenClean(ctx context.Context, commit string) (*Checkout, error) {
 	return f.Open(ctx, commit)
 }
 
 // Open returns a checkout of commit with caches of its own, which start as the base cache.
-func (f Farm) Open(ctx context.Context, commit string) (c *Checkout, err error) {
+func (f Factory) Open(ctx context.Context, commit string) (c *Checkout, err error) {
 	if err := os.MkdirAll(f.Dir, 0o700); err != nil {
 		return nil, err
 	}

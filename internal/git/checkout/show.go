@@ -34,7 +34,7 @@ func (c *Checkout) showAsCommit(ctx context.Context, tree string) error {
 		if err := c.Restore(ctx, tree); err != nil {
 			return err
 		}
-	} else if err := c.mend(ctx); err != nil {
+	} else if err := c.resetSubmodules(ctx); err != nil {
 		return err
 	}
 	tree, index, err := c.withAside(ctx, tree)

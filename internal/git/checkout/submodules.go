@@ -67,8 +67,8 @@ type inner struct {
 	source *Source
 }
 
-// mend gives each submodule its committed files, and returns the paths of those that had others.
-func (s *submodules) mend(ctx context.Context, wanted []Submodule) (mended []string, err error) {
+// reset gives each submodule its committed files, and returns the paths of those that had others.
+func (s *submodules) reset(ctx context.Context, wanted []Submodule) (changed []string, err error) {
 	before := s.open
 	s.open = make(map[string]inner, len(wanted))
 	for _, sub := range wanted {
@@ -82,13 +82,13 @@ func (s *submodules) mend(ctx context.Context, wanted []Submodule) (mended []str
 			return nil, fmt.Errorf("checking out the submodule %s: %w", sub.Path, err)
 		}
 		if s.open[sub.Path] = in; changed {
-			mended = append(mended, sub.Path)
+			changed = append(changed, sub.Path)
 		}
-		for _, name := range in.Mended {
-			mended = append(mended, path.Join(sub.Path, name))
+		for _, name := range in.ResetSubmodules {
+			changed = append(changed, path.Join(sub.Path, name))
 		}
 	}
-	return mended, nil
+	return changed, nil
 }
 
 func (s *submodules) add(ctx context.Context, sub Submodule) (inner, error) {

@@ -1,4 +1,4 @@
-// Package doctor judges an installation, and says how to mend what is wrong with it.
+// Package doctor judges an installation, and says how to fix what is wrong with it.
 package doctor
 
 import (

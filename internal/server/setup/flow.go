@@ -17,8 +17,8 @@ import (
 	"time"
 )
 
-// patience is as long as GitHub keeps a manifest's code.
-const patience = time.Hour
+// codeLifetime is as long as GitHub keeps a manifest's code.
+const codeLifetime = time.Hour
 
 // Flow is one creation of an App.
 type Flow struct {
@@ -42,7 +42,7 @@ type answer struct {
 
 // Run serves the flow on loopback until the App exists, and returns the page that installs it.
 func (f Flow) Run(ctx context.Context) (installURL string, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("GitHub has not answered in an hour: run `ralph setup` again"))
+	ctx, cancel := context.WithTimeoutCause(ctx, codeLifetime, errors.New("GitHub has not answered in an hour: run `ralph setup` again"))
 	defer cancel()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {

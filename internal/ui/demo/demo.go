@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	scriptedPatience = 5 * time.Minute
-	realPatience     = 2 * time.Hour
+	scriptedTimeLimit = 5 * time.Minute
+	realTimeLimit     = 2 * time.Hour
 )
 
 // Options say how to stage the demo.
@@ -178,11 +178,11 @@ func (d *Demo) Play(ctx context.Context, webhookURL string) error {
 
 // wait returns once the issue shows how the run ended, with the reason if it did not finish.
 func (d *Demo) wait(ctx context.Context, issue int) (*record.Halt, error) {
-	patience := realPatience
+	timeLimit := realTimeLimit
 	if d.opts.Agent == "" {
-		patience = scriptedPatience
+		timeLimit = scriptedTimeLimit
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the run has not ended after %s; see %s", patience, d.LogPath()))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeLimit, fmt.Errorf("the run has not ended after %s; see %s", timeLimit, d.LogPath()))
 	defer cancel()
 	ticker := time.NewTicker(50 * time.Millisecond)
 	defer ticker.Stop()

@@ -38,7 +38,7 @@ func (c Call) Program() string { return path.Base(c.Args[0]) }
 func (c Call) String() string { return strings.Join(append([]string{c.Program()}, c.Args[1:]...), " ") }
 
 // HoldsUnknown reports whether the text of a call has a part that only running the command could give.
-func HoldsUnknown(text string) bool { return strings.Contains(text, unknowable) }
+func HoldsUnknown(text string) bool { return strings.Contains(text, dynamicText) }
 
 // Calls lists what a command may start, in order. A script that it runs in all of a workspace's packages is followed
 // into the directories given as packages.

@@ -13,8 +13,8 @@ type Alteration struct {
 	Path string
 	// What completes a sentence that starts with "This file".
 	What string
-	// Mended is the file without the offending part; nil when the whole change to it must be undone.
-	Mended []byte
+	// Reverted is the file without the offending part; nil when the whole change to it must be undone.
+	Reverted []byte
 }
 
 // comparison is the state of one call to Alterations.
@@ -51,10 +51,10 @@ func Alterations(before, after *filetree.Tree, touched map[string]git.Change, co
 	return c.found
 }
 
-func (c *comparison) forbid(path, what string) { c.mend(path, what, nil) }
+func (c *comparison) forbid(path, what string) { c.revertPart(path, what, nil) }
 
-func (c *comparison) mend(path, what string, content []byte) {
-	c.found = append(c.found, Alteration{Path: path, What: what, Mended: content})
+func (c *comparison) revertPart(path, what string, content []byte) {
+	c.found = append(c.found, Alteration{Path: path, What: what, Reverted: content})
 }
 
 // edited reports whether a changed path is a regular file now, and was not renamed.

@@ -131,7 +131,7 @@ func (m *makefile) addRule(target string, s *statement) {
 		}
 		return
 	}
-	isPattern := strings.ContainsAny(target, "%"+unknowable)
+	isPattern := strings.ContainsAny(target, "%"+dynamicText)
 	if isPattern && m.rules[target] == nil {
 		m.patterns = append(m.patterns, target)
 	}
@@ -154,14 +154,14 @@ const maxExpansion = 64 << 10
 // makeReference matches $$ and the innermost references.
 var makeReference = regexp.MustCompile(`\$\$|\$[({][^$(){}]*[)}]`)
 
-// expand replaces variables with their last values, and calls of functions with unknowable.
+// expand replaces variables with their last values, and calls of functions with dynamicText.
 func (m *makefile) expand(text string) string {
 	for range maxDepth {
 		if m.work += len(text); !strings.Contains(text, "$") {
 			break
 		}
 		if m.work > maxWork {
-			return unknowable
+			return dynamicText
 		}
 		room := maxExpansion - len(text)
 		expanded := makeReference.ReplaceAllStringFunc(text, func(reference string) string {
@@ -169,8 +169,8 @@ func (m *makefile) expand(text string) string {
 				return reference
 			}
 			name := reference[2 : len(reference)-1]
-			if room -= len(m.values[name]); room < 0 || name == "shell" || strings.ContainsAny(name, " :"+unknowable) {
-				return unknowable
+			if room -= len(m.values[name]); room < 0 || name == "shell" || strings.ContainsAny(name, " :"+dynamicText) {
+				return dynamicText
 			}
 			return m.values[name]
 		})
@@ -193,7 +193,7 @@ func (m *makefile) rulesFor(target string) map[*statement]string {
 		return found
 	}
 	for _, p := range m.patterns {
-		prefix, suffix, _ := strings.Cut(strings.ReplaceAll(p, unknowable, "%"), "%")
+		prefix, suffix, _ := strings.Cut(strings.ReplaceAll(p, dynamicText, "%"), "%")
 		suffix = suffix[strings.LastIndex(suffix, "%")+1:]
 		if len(target) < len(prefix)+len(suffix) || !strings.HasPrefix(target, prefix) || !strings.HasSuffix(target, suffix) {
 			continue

@@ -29,7 +29,7 @@ type definition struct {
 
 var (
 	// Every recipe depends on these, without naming them.
-	ambientVariables = strings.Fields("SHELL .SHELLFLAGS MAKEFLAGS GNUMAKEFLAGS MAKE .RECIPEPREFIX .EXTRA_PREREQS PATH VPATH " + unknowable)
+	ambientVariables = strings.Fields("SHELL .SHELLFLAGS MAKEFLAGS GNUMAKEFLAGS MAKE .RECIPEPREFIX .EXTRA_PREREQS PATH VPATH " + dynamicText)
 	ambientTargets   = strings.Fields(".IGNORE .ONESHELL .POSIX .SECONDEXPANSION .EXPORT_ALL_VARIABLES")
 	// makeVariable matches the names in references, in calls, after export and in conditions.
 	makeVariable = regexp.MustCompile(`\$[({](?:(?:call|value) +)?([^\s$(){}:,]+)|\$(\w)|(?:^| )(?:export|ifn?def) +([\w ]+)`)
@@ -75,7 +75,7 @@ func (m *makefile) prerequisites(s *statement) []string {
 	if _, end := separator(s.value); end > 0 && s.value[end-1] == '=' {
 		return nil
 	}
-	return slices.DeleteFunc(strings.Fields(m.expand(s.value)), func(name string) bool { return name == "|" || strings.Contains(name, unknowable) })
+	return slices.DeleteFunc(strings.Fields(m.expand(s.value)), func(name string) bool { return name == "|" || strings.Contains(name, dynamicText) })
 }
 
 func (d *definition) use(s *statement) {
@@ -153,7 +153,7 @@ func (t *tracer) make(args []string, s scope) {
 			s.cd(value)
 		case flag == "-f" || flag == "--file" || flag == "--makefile":
 			file = value
-		case !joined && !wrapperOperand.MatchString(flag) && !strings.Contains(flag, unknowable):
+		case !joined && !wrapperOperand.MatchString(flag) && !strings.Contains(flag, dynamicText):
 			targets = append(targets, flag)
 		}
 	}
@@ -187,7 +187,7 @@ func (t *tracer) makeTarget(goal makeGoal, s scope) {
 	}
 	for _, rule := range d.in("") {
 		prerequisites := append(d.prerequisites(rule), "")
-		automatic := strings.NewReplacer("$$", "$", "$<", prerequisites[0], "$^", strings.Join(prerequisites, " "), unknowable, "$UNKNOWN")
+		automatic := strings.NewReplacer("$$", "$", "$<", prerequisites[0], "$^", strings.Join(prerequisites, " "), dynamicText, "$UNKNOWN")
 		for _, line := range rule.recipe {
 			for command := range strings.Lines(automatic.Replace(d.expand(line))) {
 				t.shell(strings.TrimLeft(command, "@-+ \t"), s.child())

@@ -45,28 +45,28 @@ func (c *comparison) guardGoals(t *tracer) {
 			}
 		}
 	}
-	mends := map[string][]byte{}
+	reverts := map[string][]byte{}
 	for file := range blamed {
-		mends[file] = c.mendMakefile(file, broken)
+		reverts[file] = c.revertMakefile(file, broken)
 	}
-	if !c.restores(mends, all) {
-		blamed, mends = suspects, nil
+	if !c.restores(reverts, all) {
+		blamed, reverts = suspects, nil
 	}
 	for _, file := range slices.Sorted(maps.Keys(blamed)) {
-		c.mend(file, blamed[file], mends[file])
+		c.revertPart(file, blamed[file], reverts[file])
 	}
 }
 
 // restores reports whether those contents would put every goal back as it was.
-func (c *comparison) restores(mends map[string][]byte, goals []goalCheck) bool {
-	trial := c.after.With(mends)
-	return len(mends) > 0 && !slices.ContainsFunc(goals, func(g goalCheck) bool {
+func (c *comparison) restores(reverts map[string][]byte, goals []goalCheck) bool {
+	trial := c.after.With(reverts)
+	return len(reverts) > 0 && !slices.ContainsFunc(goals, func(g goalCheck) bool {
 		return !g.was.keptBy(loadMakefile(trial, g.call).define(g.target, g.now.ignored))
 	})
 }
 
-// mendMakefile puts back the statements that define the goals, and keeps the rest of a file's change.
-func (c *comparison) mendMakefile(file string, goals []goalCheck) []byte {
+// revertMakefile puts back the statements that define the goals, and keeps the rest of a file's change.
+func (c *comparison) revertMakefile(file string, goals []goalCheck) []byte {
 	if !c.edited(file) || !c.before.IsFile(file) {
 		return nil
 	}

@@ -37,14 +37,14 @@ func (c *comparison) guardScripts(pkg *nodePackage) {
 	if len(altered) == 0 {
 		return
 	}
-	var mended []byte
+	var reverted []byte
 	if c.edited(pkg.path) {
-		mended = restoreScripts(c.before.Text(pkg.path), text, altered)
-		if len(pkg.altered(string(mended))) > 0 {
-			mended = nil
+		reverted = restoreScripts(c.before.Text(pkg.path), text, altered)
+		if len(pkg.altered(string(reverted))) > 0 {
+			reverted = nil
 		}
 	}
-	c.mend(pkg.path, fmt.Sprintf("changes the script %s, which %s runs", cut.Names(altered, maxNamed), pkg.guarded[altered[0]]), mended)
+	c.revertPart(pkg.path, fmt.Sprintf("changes the script %s, which %s runs", cut.Names(altered, maxNamed), pkg.guarded[altered[0]]), reverted)
 }
 
 // altered returns the guarded scripts that differ in another version of the file.
@@ -123,11 +123,11 @@ func (c *comparison) guardManagerSettings(pkg *nodePackage, changed []string) {
 		if slices.Equal(was, now) && !unreadable {
 			continue
 		}
-		var mended []byte
+		var reverted []byte
 		if kept := strings.Join(append(was, rest...), "\n"); c.edited(name) && len(rest) > 0 {
-			mended = []byte(kept + "\n")
+			reverted = []byte(kept + "\n")
 		}
-		c.mend(name, "changes how the package manager runs the scripts of the gates", mended)
+		c.revertPart(name, "changes how the package manager runs the scripts of the gates", reverted)
 	}
 }
 

@@ -218,7 +218,7 @@ func (t *tracer) shellProgram(args []string, s scope) {
 				i++
 			}
 		case inline:
-			t.shell(strings.ReplaceAll(arg, unknowable, "$UNKNOWN"), s)
+			t.shell(strings.ReplaceAll(arg, dynamicText, "$UNKNOWN"), s)
 			return
 		default:
 			t.script(arg, s, true)

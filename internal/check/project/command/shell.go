@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// checkoutRoot stands for the checkout's absolute path, and unknowable for text that only running could give.
+	// checkoutRoot stands for the checkout's absolute path, and dynamicText for text that only running could give.
 	checkoutRoot = "/\x01"
-	unknowable   = "\x00"
+	dynamicText   = "\x00"
 	maxWord      = 4096
 	maxScript    = 256 << 10
 )
@@ -23,7 +23,7 @@ func (s scope) locate(arg string) (string, bool) {
 		dir, arg = ".", "./"+rest
 	}
 	name := path.Join(dir, arg)
-	return name, arg != "" && !path.IsAbs(arg) && !strings.Contains(arg, unknowable) && !strings.HasPrefix(name+"/", "../")
+	return name, arg != "" && !path.IsAbs(arg) && !strings.Contains(arg, dynamicText) && !strings.HasPrefix(name+"/", "../")
 }
 
 // cd stays where it is when the directory cannot be known.
@@ -43,7 +43,7 @@ func (s scope) lookup(name string) string {
 	if value, ok := s.vars[name]; ok {
 		return value
 	}
-	return unknowable
+	return dynamicText
 }
 
 // shell follows the commands of a script, up to any syntax error.
@@ -162,10 +162,10 @@ func (s scope) expand(parts []syntax.WordPart) string {
 		case *syntax.CmdSubst:
 			out.WriteString(s.output(p))
 		default:
-			out.WriteString(unknowable)
+			out.WriteString(dynamicText)
 		}
 		if out.Len() > maxWord && len(parts) > 1 {
-			return unknowable
+			return dynamicText
 		}
 	}
 	return out.String()
@@ -175,7 +175,7 @@ var unescape = strings.NewReplacer(`\\`, `\`, `\`, "").Replace
 
 func (s scope) parameter(p *syntax.ParamExp) string {
 	if p.Param == nil {
-		return unknowable
+		return dynamicText
 	}
 	value := s.lookup(strings.Replace(p.Param.Value, "BASH_SOURCE", "0", 1))
 	if p.Exp == nil {
@@ -183,18 +183,18 @@ func (s scope) parameter(p *syntax.ParamExp) string {
 	}
 	defaults := p.Exp.Op == syntax.DefaultUnset || p.Exp.Op == syntax.DefaultUnsetOrNull
 	switch {
-	case defaults && value != unknowable:
+	case defaults && value != dynamicText:
 		return value
 	case defaults && p.Exp.Word != nil:
 		return s.expand(p.Exp.Word.Parts)
 	}
-	return unknowable
+	return dynamicText
 }
 
 // output knows the few command substitutions with which scripts find their way about.
 func (s scope) output(sub *syntax.CmdSubst) string {
 	if len(sub.Stmts) != 1 {
-		return unknowable
+		return dynamicText
 	}
 	cmd := sub.Stmts[0].Cmd
 	if both, ok := cmd.(*syntax.BinaryCmd); ok && both.Op == syntax.AndStmt {
@@ -208,10 +208,10 @@ func (s scope) output(sub *syntax.CmdSubst) string {
 	case len(argv) == 0:
 	case argv[0] == "pwd":
 		return s.lookup("PWD")
-	case argv[0] == "dirname" && !strings.Contains(argv[len(argv)-1], unknowable):
+	case argv[0] == "dirname" && !strings.Contains(argv[len(argv)-1], dynamicText):
 		return path.Dir(argv[len(argv)-1])
 	case slices.Equal(argv, []string{"git", "rev-parse", "--show-toplevel"}):
 		return checkoutRoot
 	}
-	return unknowable
+	return dynamicText
 }
