@@ -71,9 +71,9 @@ func (w *workTree) editsInSubmodules(ctx context.Context, commit string) (names 
 	return names, err
 }
 
-// revertSubmodules returns the Mender for the user's own checkout of a commit.
+// revertSubmodules returns the SubmoduleResetter for the user's own checkout of a commit.
 func (u *userCheckout) revertSubmodules(commit string) checkout.SubmoduleResetter {
-	return func(ctx context.Context, _ string) (mended []string, err error) {
+	return func(ctx context.Context, _ string) (reverted []string, err error) {
 		all, err := u.submodules(ctx, ".", commit)
 		for _, s := range all {
 			changed, err := u.revertSubmodule(ctx, s)
@@ -81,10 +81,10 @@ func (u *userCheckout) revertSubmodules(commit string) checkout.SubmoduleResette
 				return nil, fmt.Errorf("checking out the submodule %s: %w", s.path, err)
 			}
 			if changed {
-				mended = append(mended, s.path)
+				reverted = append(reverted, s.path)
 			}
 		}
-		return mended, err
+		return reverted, err
 	}
 }
 

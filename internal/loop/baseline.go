@@ -15,6 +15,7 @@ import (
 	"ralph/internal/config"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
+	"ralph/internal/text/cut"
 )
 
 // baseline tries the gates before any session, so that no story is blamed for what was already broken or cannot run.
@@ -238,7 +239,7 @@ func (b *baseline) compareWithClean(ctx context.Context, now record.Baseline, re
 	}
 	message := "The gates pass in your checkout and fail in a clean one, so no session was started."
 	if len(own) > 0 {
-		message += " Git does not hold these files of yours: " + strings.Join(shorten(own), ", ") + "."
+		message += " Git does not hold these files of yours: " + strings.Join(cut.List(own, maxListed), ", ") + "."
 	}
 	return paused(record.HaltPreflight, message+" Commit what the gates need, or have `setup` in `ralph.json` make it. "+
 		"If a story is to mend this, use `--allow-red`.", output)

@@ -2,7 +2,6 @@ package loop
 
 import (
 	"errors"
-	"fmt"
 
 	"ralph/internal/check"
 	"ralph/internal/record"
@@ -33,12 +32,4 @@ func asFailure(err error) error {
 func refusal(err error) *record.RefusedError {
 	refused, _ := errors.AsType[*record.RefusedError](err)
 	return refused
-}
-
-// shorten cuts a list to maxListed items, and says how many are left out.
-func shorten(items []string) []string {
-	if len(items) <= maxListed {
-		return items
-	}
-	return append(items[:maxListed:maxListed], fmt.Sprintf("and %d more", len(items)-maxListed))
 }

@@ -14,6 +14,7 @@ import (
 	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
+	"ralph/internal/text/cut"
 )
 
 // finisher ends a run that has no story left.
@@ -49,7 +50,7 @@ func (f finisher) finish(ctx context.Context, rec *record.Record, tip string) er
 		if ids := tx.Unconfirmed(); len(ids) > 0 {
 			f.recorder.halt(tx.Record, record.Halt{
 				Reason:  record.HaltUnconfirmed,
-				Message: fmt.Sprintf("Ralph could not confirm %s by any check of its own, so a person must look.", strings.Join(shorten(ids), ", ")),
+				Message: fmt.Sprintf("Ralph could not confirm %s by any check of its own, so a person must look.", strings.Join(cut.List(ids, maxListed), ", ")),
 			})
 		}
 		return nil

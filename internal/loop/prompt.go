@@ -14,6 +14,7 @@ import (
 	"ralph/internal/config"
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 	"ralph/review"
 )
@@ -60,13 +61,13 @@ func (a *attempt) prompt(ctx context.Context) (string, error) {
 		Memory: memory.Context(a.Repo.Tree(a.work.diff.After), a.Config.Memory, a.rec.Progress, a.story.Files),
 		Story:  a.story, Original: a.rec.PRD.Story(a.state().Parent),
 		Attempt: a.attemptNumber(), Kept: a.work.diff.After != a.work.diff.Before, Feedback: a.state().Feedback, Hint: a.hint(),
-		Allowed: shorten(a.work.rules().Allowed), Conflicts: shorten(a.work.conflicts),
+		Allowed: cut.List(a.work.rules().Allowed, maxListed), Conflicts: cut.List(a.work.conflicts, maxListed),
 		Librarian: a.notesAreDue(a.rec), Lesson: a.kind.Correction,
 	}
 	if _, green := a.passed.Get(a.work.diff.Before, a.work.runnable(a.work.guarded)...); a.rec.State.Baseline.Red && !green {
 		b.RedStart = true
 	}
-	for _, id := range shorten(a.rec.Blocked()) {
+	for _, id := range cut.List(a.rec.Blocked(), maxListed) {
 		if s := a.rec.PRD.Story(id); s != nil {
 			id += ": " + s.Title
 		}

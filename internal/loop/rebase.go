@@ -8,6 +8,7 @@ import (
 
 	"ralph/internal/check"
 	"ralph/internal/git"
+	"ralph/internal/text/cut"
 )
 
 // rebase moves the work onto the branch's new tip and gates the two together.
@@ -26,7 +27,7 @@ func (w *work) rebase(ctx context.Context, tip string) error {
 	if len(w.conflicts) > 0 {
 		return &failure{
 			reason: moved + "These files now hold conflict markers; keep what both sides meant.",
-			output: strings.Join(shorten(w.conflicts), "\n"),
+			output: strings.Join(cut.List(w.conflicts, maxListed), "\n"),
 		}
 	}
 	found, err := w.runChecks(ctx, check.Gates)
@@ -78,5 +79,5 @@ func (w *work) markersLeft() error {
 	if len(left) == 0 {
 		return nil
 	}
-	return &failure{reason: "These files still hold conflict markers.", output: strings.Join(shorten(left), "\n")}
+	return &failure{reason: "These files still hold conflict markers.", output: strings.Join(cut.List(left, maxListed), "\n")}
 }

@@ -10,6 +10,7 @@ import (
 	"ralph/internal/check/gate"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
+	"ralph/internal/text/cut"
 )
 
 // checkSteps has the step of a run under which each step of the checks is shown.
@@ -58,7 +59,7 @@ func (w *work) runChecks(ctx context.Context, checks ...check.Check) (check.Evid
 func (w *work) gatesFailed(cause *check.Failure, results []record.Gate) *failure {
 	failed := &failure{reason: cause.Reason, output: cause.Output}
 	if len(w.resetSubmodules) > 0 {
-		failed.reason += " They ran without the edits in " + strings.Join(shorten(w.resetSubmodules), ", ") +
+		failed.reason += " They ran without the edits in " + strings.Join(cut.List(w.resetSubmodules, maxListed), ", ") +
 			": no commit can hold a change inside a submodule."
 	}
 	red := redGates{w.diff.After, gate.Fingerprint(results)}

@@ -15,6 +15,7 @@ import (
 	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 )
 
 const (
@@ -158,7 +159,7 @@ func (w *work) violated(violations []guard.Violation) *failure {
 	}
 	return &failure{
 		reason: "The session made changes that are not allowed. They were undone, and the rest was kept.",
-		output: strings.Join(shorten(lines), "\n"),
+		output: strings.Join(cut.List(lines, maxListed), "\n"),
 	}
 }
 

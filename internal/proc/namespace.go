@@ -26,7 +26,7 @@ const fdHostTmp = 4
 type namespace struct {
 	overlay bool
 	holder  *os.Process
-	socket    *net.UnixConn
+	socket  *net.UnixConn
 
 	// mu guards what follows, and is held from a request until its last answer.
 	mu       sync.Mutex

@@ -14,7 +14,7 @@ import (
 	"ralph/internal/ui/report"
 )
 
-// startAfresh brings a branch that holds no work yet up to the base, where whatever stopped the run may have been mended.
+// startAfresh brings a branch that holds no work yet up to the base, where whatever stopped the run may have been fixed.
 func (b *branchSetup) startAfresh(ctx context.Context) error {
 	rec, tip, err := b.store.Load(ctx)
 	if err != nil || rec.State.Baseline.Checked || rec.State.Branch.Start == b.base.commit {

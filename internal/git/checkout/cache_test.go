@@ -14,15 +14,15 @@ import (
 	"ralph/internal/test/testenv"
 )
 
-// cacheFarm opens checkouts of an empty commit, for a repository with a base cache.
-type cacheFarm struct {
+// cacheFactory opens checkouts of an empty commit, for a repository with a base cache.
+type cacheFactory struct {
 	Factory
 	t      testing.TB
 	commit string
 }
 
-// newCacheFarm returns a factory whose caches are overlays if it is confined, and copies otherwise.
-func newCacheFarm(t testing.TB, confined bool) cacheFarm {
+// newCacheFactory returns a factory whose caches are overlays if it is confined, and copies otherwise.
+func newCacheFactory(t testing.TB, confined bool) cacheFactory {
 	t.Helper()
 	if err := sandbox.Available(); confined && err != nil {
 		testenv.Skip(t, err.Error())
@@ -33,7 +33,7 @@ func newCacheFarm(t testing.TB, confined bool) cacheFarm {
 		t.Fatal(err)
 	}
 	t.Cleanup(repo.Close)
-	f := cacheFarm{t: t, Factory: Factory{
+	f := cacheFactory{t: t, Factory: Factory{
 		Source: Source{Repo: repo, Objects: filepath.Join(repo.Dir(), "objects")}, Dir: filepath.Join(dir, "checkouts"), Cache: filepath.Join(dir, "cache"), Branch: "work",
 		Site: func(l sandbox.Layout) (proc.Site, error) {
 			policy, env, err := sandbox.Profile{Enabled: confined, Environ: testenv.Clean(t)}.Prepare(l)
@@ -50,7 +50,7 @@ func newCacheFarm(t testing.TB, confined bool) cacheFarm {
 	return f
 }
 
-func (f cacheFarm) open() *Checkout {
+func (f cacheFactory) open() *Checkout {
 	f.t.Helper()
 	c, err := f.Open(f.t.Context(), f.commit)
 	if err != nil {
@@ -64,7 +64,7 @@ func (f cacheFarm) open() *Checkout {
 }
 
 // sh runs a script in one of a checkout's caches, and returns its output.
-func (f cacheFarm) sh(c *Checkout, script string) string {
+func (f cacheFactory) sh(c *Checkout, script string) string {
 	f.t.Helper()
 	out := proc.NewCapture(4<<10, 0)
 	script = `set -e; mkdir -p "$XDG_CACHE_HOME"; cd "$XDG_CACHE_HOME"; ` + script
@@ -75,7 +75,7 @@ func (f cacheFarm) sh(c *Checkout, script string) string {
 }
 
 // save runs a script in a new checkout, and saves that checkout's caches.
-func (f cacheFarm) save(script string) {
+func (f cacheFactory) save(script string) {
 	f.t.Helper()
 	c := f.open()
 	defer c.Close()
@@ -85,7 +85,7 @@ func (f cacheFarm) save(script string) {
 	}
 }
 
-func (f cacheFarm) wantVersions(want int) {
+func (f cacheFactory) wantVersions(want int) {
 	f.t.Helper()
 	if found, _ := filepath.Glob(filepath.Join(f.Cache, "version-*")); len(found) != want {
 		f.t.Errorf("the base cache has the versions %q, want %d", found, want)
@@ -94,18 +94,18 @@ func (f cacheFarm) wantVersions(want int) {
 
 var cacheKinds = map[string]bool{"overlay": true, "copy": false}
 
-func withEachCacheKind(t *testing.T, test func(t *testing.T, f cacheFarm)) {
+func withEachCacheKind(t *testing.T, test func(t *testing.T, f cacheFactory)) {
 	t.Helper()
 	t.Parallel()
 	for kind, confined := range cacheKinds {
-		t.Run(kind, func(t *testing.T) { test(t, newCacheFarm(t, confined)) })
+		t.Run(kind, func(t *testing.T) { test(t, newCacheFactory(t, confined)) })
 	}
 }
 
 const listCache = `for name in $(find . ! -type d | sort); do echo "$name=$(readlink $name || cat $name)"; done | xargs`
 
 func TestOnlySaveCacheChangesTheBase(t *testing.T) {
-	withEachCacheKind(t, func(t *testing.T, f cacheFarm) {
+	withEachCacheKind(t, func(t *testing.T, f cacheFactory) {
 		f.save(`mkdir -p kept/deep replaced gone; for name in kept/deep/a replaced/a gone/a edited removed becomes-dir; do echo 1 >$name; done
 			ln -s /etc link; mkfifo pipe; cp /bin/true ../program; chmod 555 kept/deep`)
 		const first = "./becomes-dir=1 ./edited=1 ./gone/a=1 ./kept/deep/a=1 ./link=/etc ./removed=1 ./replaced/a=1"
@@ -134,7 +134,7 @@ func TestOnlySaveCacheChangesTheBase(t *testing.T) {
 }
 
 func TestSimultaneousSavesLeaveOneWholeCache(t *testing.T) {
-	withEachCacheKind(t, func(t *testing.T, f cacheFarm) {
+	withEachCacheKind(t, func(t *testing.T, f cacheFactory) {
 		const whole = `test "$(cat * | wc -l) $(cat * | sort -u | wc -l)" = "50 1"`
 		write := func(n int) string { return fmt.Sprintf("for i in $(seq 50); do echo %0*d >$i; done", n+1, n) }
 		f.save(write(0))
@@ -151,7 +151,7 @@ func TestSimultaneousSavesLeaveOneWholeCache(t *testing.T) {
 func TestTheBasesResultsAreNotReused(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "go")
-	f := newCacheFarm(t, false)
+	f := newCacheFactory(t, false)
 	f.save(`mkdir -p "$GOCACHE" "$GOLANGCI_LINT_CACHE"; touch "$GOLANGCI_LINT_CACHE/findings"`)
 	f.sh(f.open(), `test ! -e "$GOLANGCI_LINT_CACHE/findings"`)
 	got := f.sh(f.open(), `cat "$GOCACHE/testexpire.txt"; go clean -testcache; cat "$GOCACHE/testexpire.txt"`)
@@ -162,7 +162,7 @@ func TestTheBasesResultsAreNotReused(t *testing.T) {
 
 func TestEveryCheckoutSeesItsCachesAtOnePath(t *testing.T) {
 	t.Parallel()
-	f := newCacheFarm(t, true)
+	f := newCacheFactory(t, true)
 	mount := filepath.Join(f.Cache, mountPoint)
 	want := fmt.Sprintf("%[1]s/go-mod %[1]s/pnpm -Dmaven.repo.local=%[1]s/maven/repository", mount)
 	for range 2 {
@@ -174,7 +174,7 @@ func TestEveryCheckoutSeesItsCachesAtOnePath(t *testing.T) {
 
 func TestAPersonsOwnCachesAreNotSaved(t *testing.T) {
 	t.Parallel()
-	f := newCacheFarm(t, false)
+	f := newCacheFactory(t, false)
 	f.Site = func(l sandbox.Layout) (proc.Site, error) { return proc.Site{Dir: l.Checkout}, nil }
 	if err := f.open().SaveCache(t.Context()); err != nil {
 		t.Error(err)
@@ -188,7 +188,7 @@ func TestAPersonsOwnCachesAreNotSaved(t *testing.T) {
 func BenchmarkLargeCache(b *testing.B) {
 	for kind, confined := range cacheKinds {
 		b.Run(kind, func(b *testing.B) {
-			f := newCacheFarm(b, confined)
+			f := newCacheFactory(b, confined)
 			f.save(`for dir in $(seq 1000); do mkdir $dir; head -c 1000000 /dev/urandom | split -b 10000 - $dir/; done`)
 			b.Run("open and close", func(b *testing.B) {
 				for b.Loop() {

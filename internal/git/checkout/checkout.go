@@ -225,7 +225,7 @@ func (c *Checkout) resetSubmodules(ctx context.Context) (err error) {
 	case c.opts.Find != nil:
 		var wanted []Submodule
 		if wanted, err = c.opts.Find(ctx, c.known); err == nil {
-			c.ResetSubmodules, err = c.submodules.reset(ctx, wanted)
+			c.ResetSubmodules, err = c.submodules.resetAll(ctx, wanted)
 		}
 	}
 	return err

@@ -67,8 +67,8 @@ type inner struct {
 	source *Source
 }
 
-// reset gives each submodule its committed files, and returns the paths of those that had others.
-func (s *submodules) reset(ctx context.Context, wanted []Submodule) (changed []string, err error) {
+// resetAll gives each submodule its committed files, and returns the paths of those that had others.
+func (s *submodules) resetAll(ctx context.Context, wanted []Submodule) (reverted []string, err error) {
 	before := s.open
 	s.open = make(map[string]inner, len(wanted))
 	for _, sub := range wanted {
@@ -82,13 +82,13 @@ func (s *submodules) reset(ctx context.Context, wanted []Submodule) (changed []s
 			return nil, fmt.Errorf("checking out the submodule %s: %w", sub.Path, err)
 		}
 		if s.open[sub.Path] = in; changed {
-			changed = append(changed, sub.Path)
+			reverted = append(reverted, sub.Path)
 		}
 		for _, name := range in.ResetSubmodules {
-			changed = append(changed, path.Join(sub.Path, name))
+			reverted = append(reverted, path.Join(sub.Path, name))
 		}
 	}
-	return changed, nil
+	return reverted, nil
 }
 
 func (s *submodules) add(ctx context.Context, sub Submodule) (inner, error) {

@@ -101,7 +101,7 @@ func WorthRetrying(err error) bool {
 	return errors.As(err, &failed) && !errors.Is(err, syscall.ENOSPC)
 }
 
-// IsPermanent reports whether err is one that waiting does not mend.
+// IsPermanent reports whether err is one that waiting does not fix.
 func IsPermanent(err error) bool {
 	return errors.Is(err, app.ErrGone) || errors.Is(err, app.ErrForbidden) || errors.Is(err, app.ErrNotFound) || errors.Is(err, syscall.ENOSPC)
 }

@@ -11,7 +11,7 @@ import (
 const (
 	// checkoutRoot stands for the checkout's absolute path, and dynamicText for text that only running could give.
 	checkoutRoot = "/\x01"
-	dynamicText   = "\x00"
+	dynamicText  = "\x00"
 	maxWord      = 4096
 	maxScript    = 256 << 10
 )
