@@ -36,7 +36,7 @@ func TestAFailingEventIsRetriedThenDropped(t *testing.T) {
 			next(t, p.events).result <- errBroken
 		}
 		eventually(t, "the task to be deleted", func() bool {
-			return len(q.rdb.Keys(t.Context(), eventKeys+"t:*").Val()) == 0
+			return taskCount(t, q, EventQueue) == 0
 		})
 	})
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hibiken/asynq"
+
 	"ralph/internal/test/testenv"
 	"ralph/internal/trigger"
 )
@@ -19,7 +21,7 @@ const victimURL = "RALPH_TEST_VICTIM_URL"
 // mortal lets a dead worker's hold expire soon.
 func mortal() timing {
 	t := quick
-	t.lease, t.lock = 500*time.Millisecond, 500*time.Millisecond
+	t.heartbeat, t.silence, t.lock = 500*time.Millisecond, time.Second, 500*time.Millisecond
 	return t
 }
 
@@ -82,7 +84,6 @@ func TestEverythingMovesOnAfterKill9(t *testing.T) {
 		}
 
 		q.timing = mortal()
-		q.timing.eventSilence = time.Second
 		swept := make(chan bool, 1)
 		p := workSweeping(t, q, Work{PerRepo: 1}, func(context.Context) error {
 			swept <- true
@@ -97,7 +98,11 @@ func TestEverythingMovesOnAfterKill9(t *testing.T) {
 		unlock, err := q.Lock(t.Context(), target(1, 1))
 		must(t, err)
 		unlock()
-		awaitDepths(t, q, Depths{Running: 1})
+		// asynq shows the victim's event as active until its own recovery.
+		awaitDepths(t, q, Depths{Events: 1, Running: 1})
+		time.Sleep(2 * (q.timing.heartbeat + q.timing.silence))
+		none(t, p.events)
+		awaitDepths(t, q, Depths{Events: 1, Running: 1})
 	})
 }
 
@@ -119,13 +124,13 @@ func TestAHolderTakesItsLeaseAgainAfterAFlush(t *testing.T) {
 
 func TestAFlushNeverDoublesARunInOneProcess(t *testing.T) {
 	onBoth(t, func(t *testing.T, q *Queue, _ string) {
-		q.timing.beat = time.Hour // The claim comes before any renewal.
+		q.timing.beat = 2 * time.Second // The second task comes before any renewal.
 		p, run := work(t, q, Work{Concurrency: 2}), target(1, 1)
 		wake(t, q, run)
 		c := next(t, p.drives)
 		must(t, q.rdb.FlushAll(t.Context()).Err())
 		wake(t, q, run)
-		awaitDepths(t, q, Depths{Running: 1})
+		awaitDepths(t, q, Depths{Ready: 1, Running: 1})
 		none(t, p.drives)
 		must(t, c.ctx.Err())
 		c.result <- nil
@@ -138,25 +143,25 @@ func TestAHolderThatFindsAnotherIsCancelled(t *testing.T) {
 		p := work(t, q, Work{})
 		wake(t, q, target(1, 1))
 		c := next(t, p.drives)
-		must(t, q.rdb.HSet(t.Context(), keyPrefix+"run:1-1", "holder", "rival").Err())
+		must(t, q.rdb.HSet(t.Context(), runningKey, "1-1", "rival").Err())
 		if cause := c.cause(t); !errors.Is(cause, trigger.ErrLeaseLost) {
 			t.Errorf("cause %v", cause)
 		}
 		c.result <- c.ctx.Err()
 		none(t, p.drives)
-		if holder := q.rdb.HGet(t.Context(), keyPrefix+"run:1-1", "holder").Val(); holder != "rival" {
+		if holder := q.rdb.HGet(t.Context(), runningKey, "1-1").Val(); holder != "rival" {
 			t.Errorf("the loser left the lease with %q", holder)
 		}
 	})
 }
 
-func TestAnOutageLongerThanTheLeaseCancelsNothing(t *testing.T) {
-	const lease = 2500 * time.Millisecond
+func TestAnOutageLongerThanATakeoverCancelsNothing(t *testing.T) {
+	const heartbeat, silence = 500 * time.Millisecond, 3 * time.Second
 	for name, outage := range map[string]func(*server){
-		"pause": func(s *server) { s.freeze(lease + 100*time.Millisecond) },
+		"pause": func(s *server) { s.freeze(heartbeat + silence + time.Second) },
 		"restart": func(s *server) {
 			s.kill()
-			time.Sleep(lease / 2)
+			time.Sleep(silence / 2)
 			s.start()
 		},
 	} {
@@ -164,7 +169,8 @@ func TestAnOutageLongerThanTheLeaseCancelsNothing(t *testing.T) {
 			t.Parallel()
 			s := startRedis(t)
 			q, rivalQueue := open(t, s.url()), open(t, s.url())
-			q.timing.lease, rivalQueue.timing.lease = lease, lease
+			q.timing.heartbeat, q.timing.silence = heartbeat, silence
+			rivalQueue.timing = q.timing
 			p := work(t, q, Work{})
 			wake(t, q, target(1, 1))
 			c := next(t, p.drives)
@@ -193,4 +199,60 @@ func TestDrainEndsWithoutRedis(t *testing.T) {
 	p.drain()
 	c.result <- c.cause(t)
 	must(t, next(t, p.done))
+}
+
+func TestWorkHeldThroughAFlushIsStillTakenOver(t *testing.T) {
+	onBoth(t, func(t *testing.T, q *Queue, url string) {
+		q.timing = mortal()
+		q.timing.cleanup = time.Millisecond
+		stuck := work(t, q, Work{})
+		wake(t, q, target(1, 1))
+		next(t, stuck.drives)
+		must(t, q.Enqueue(t.Context(), trigger.Event{Number: 4}))
+		next(t, stuck.events).result <- nil
+		must(t, q.rdb.FlushAll(t.Context()).Err())
+		must(t, q.Enqueue(t.Context(), trigger.Event{Number: 5}))
+		next(t, stuck.events)
+		eventually(t, "the lease to return", func() bool { return held(t, q, target(1, 1)) })
+		stuck.drain()
+		next(t, stuck.done)
+
+		other := open(t, url)
+		other.timing = mortal()
+		p := work(t, other, Work{})
+		if d, e := next(t, p.drives), next(t, p.events); d.target != target(1, 1) || e.event.Number != 5 {
+			t.Errorf("took over %v and %v", d.target, e.event)
+		}
+	})
+}
+
+func TestLongJobsAreNotTakenOver(t *testing.T) {
+	onBoth(t, func(t *testing.T, q *Queue, _ string) {
+		q.timing = mortal()
+		p := work(t, q, Work{Concurrency: 2})
+		wake(t, q, target(1, 1))
+		must(t, q.Enqueue(t.Context(), trigger.Event{}))
+		next(t, p.drives)
+		next(t, p.events)
+		time.Sleep(2 * (q.timing.heartbeat + q.timing.silence))
+		none(t, p.events)
+		awaitDepths(t, q, Depths{Events: 1, Running: 1})
+	})
+}
+
+func TestARunWhoseWorkerDiedBeforeItsLeaseStarts(t *testing.T) {
+	onBoth(t, func(t *testing.T, q *Queue, _ string) {
+		wake(t, q, target(1, 1))
+		taken := make(chan bool, 1)
+		silent := asynq.NewServerFromRedisClient(q.rdb, asynq.Config{Concurrency: 1, Queues: map[string]int{RunQueue: 1}, Logger: quietLog()})
+		must(t, silent.Start(asynq.HandlerFunc(func(context.Context, *asynq.Task) error {
+			taken <- true
+			<-t.Context().Done()
+			return nil
+		})))
+		t.Cleanup(silent.Shutdown)
+		next(t, taken)
+		q.timing = mortal()
+		next(t, work(t, q, Work{}).drives)
+	})
 }

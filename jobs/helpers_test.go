@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hibiken/asynq"
 	"github.com/sirupsen/logrus"
 
 	"ralph/internal/test/testenv"
@@ -21,16 +22,18 @@ import (
 
 const patience = 40 * time.Second
 
-// quick keeps leases long enough that a loaded machine does not lose them. Tests of expiry shorten them.
+// quick keeps heartbeats long enough that a loaded machine does not miss them; tests of takeover shorten them. It never
+// rechecks, so a run that is not promoted fails its test.
 var quick = timing{
-	poll:         15 * time.Millisecond,
-	beat:         40 * time.Millisecond,
-	lease:        time.Minute,
-	eventSilence: 25 * time.Second,
-	lock:         time.Minute,
-	firstRetry:   10 * time.Millisecond,
-	maxRetry:     10 * time.Millisecond,
-	cleanup:      patience,
+	poll:       15 * time.Millisecond,
+	beat:       40 * time.Millisecond,
+	heartbeat:  time.Minute,
+	silence:    time.Minute,
+	recheck:    time.Hour,
+	lock:       time.Minute,
+	firstRetry: 10 * time.Millisecond,
+	maxRetry:   10 * time.Millisecond,
+	cleanup:    patience,
 }
 
 func must(t testing.TB, err error) {
@@ -192,6 +195,16 @@ func awaitDepths(t testing.TB, q *Queue, want Depths) {
 		got, err := q.Depths(t.Context())
 		return err == nil && got == want
 	})
+}
+
+// taskCount is how many tasks asynq's own tools show in a queue.
+func taskCount(t testing.TB, q *Queue, queue string) int {
+	t.Helper()
+	info, err := query(t.Context(), q, queue, func(i *asynq.Inspector) (*asynq.QueueInfo, error) { return i.GetQueueInfo(queue) })
+	if err != nil {
+		return -1 // A task ended while it was being measured.
+	}
+	return info.Size
 }
 
 // server is a real redis-server on loopback.

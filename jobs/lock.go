@@ -57,7 +57,7 @@ func (q *Queue) tryLock(ctx context.Context, name string) (unlock func(), err er
 	call := func(ctx context.Context, s *redis.Script) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		return s.Run(ctx, q.rdb, key, holder, millis(q.timing.lock)).Bool()
+		return s.Run(ctx, q.rdb, key, holder, q.timing.lock.Milliseconds()).Bool()
 	}
 	if got, err := call(ctx, lockScript); !got {
 		q.locks.Delete(name)

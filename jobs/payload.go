@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"ralph/internal/trigger"
 )
 
 // payloadVersion rises when an older worker would misread a payload. Adding a key does not raise it.
@@ -20,10 +22,16 @@ type envelope[T any] struct {
 	Version int       `json:"version"`
 	Queued  time.Time `json:"queued"`
 	Job     T         `json:"job"`
+	// Failures is how many Drives of a run have failed in a row. asynq counts an event's.
+	Failures int `json:"failures,omitempty"`
 }
 
-func encode[T any](job T) ([]byte, error) {
-	return json.Marshal(envelope[T]{Version: payloadVersion, Queued: time.Now(), Job: job})
+type runJob = envelope[trigger.Target]
+
+// encode sets the version and the time.
+func (e envelope[T]) encode() ([]byte, error) {
+	e.Version, e.Queued = payloadVersion, time.Now()
+	return json.Marshal(e)
 }
 
 // decode fails with newerError or errMalformed.

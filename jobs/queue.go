@@ -1,7 +1,7 @@
 // Package jobs queues Ralph's work in Redis and hands it to workers.
 //
-// Events are short asynq tasks. Runs last hours or days and must move to another worker within seconds, so they wait
-// in a schedule of their own and are held by a short lease. Either may be delivered more than once.
+// Events and runs are asynq tasks, in a queue each. A task only offers a run to a worker: the run's lease decides who
+// drives it. Either kind of work may be delivered more than once.
 package jobs
 
 import (
@@ -21,26 +21,35 @@ import (
 	"ralph/internal/trigger"
 )
 
-// keyPrefix starts each of this package's own keys, and carries the version of their layout.
-const keyPrefix = "ralph:v1:"
+// The prefixes of this package's own keys carry the version of their layout.
+const (
+	// keyPrefix starts the keys that all versions share: locks, interrupts and the sweep's timer.
+	keyPrefix = "ralph:v1:"
+	// runPrefix starts the keys that go with tasks.
+	runPrefix = "ralph:v2:"
+)
 
 const (
 	connectTimeout = 10 * time.Second
 	// callTimeout bounds the calls that a worker makes for itself, all of which it repeats.
 	callTimeout = 2 * time.Second
+	// startTimeout bounds the calls between a run's task and its Drive, during which the task has no heartbeat.
+	startTimeout = 4 * time.Second
+	// embeddedPoll is long because on the embedded queue only a delayed task waits for a poll.
+	embeddedPoll = 500 * time.Millisecond
 )
 
 // timing holds the periods that tests shorten.
 type timing struct {
-	// poll is how often an idle worker looks for work.
+	// poll is how often an idle worker looks for tasks that its own process did not queue.
 	poll time.Duration
-	// beat is how often a worker renews its leases, reads interrupts and looks for expired leases.
+	// beat is how often a task sends its heartbeat, a run reads its interrupt, and asynq looks for due tasks.
 	beat time.Duration
-	// lease is how long a run stays with a worker that has gone silent.
-	lease time.Duration
-	// eventSilence is the same for an event. asynq renews those every five seconds.
-	eventSilence time.Duration
-	// lock is the same for a lock.
+	// heartbeat is how long one lasts, and silence how much longer a task has before its work is taken over.
+	heartbeat, silence time.Duration
+	// recheck is how often the task of a waiting run tries by itself, in case the worker that should promote it died.
+	recheck time.Duration
+	// lock is how long a lock outlives its holder.
 	lock time.Duration
 	// firstRetry doubles with each failure, up to maxRetry.
 	firstRetry, maxRetry time.Duration
@@ -49,14 +58,15 @@ type timing struct {
 }
 
 var defaultTiming = timing{
-	poll:         100 * time.Millisecond,
-	beat:         500 * time.Millisecond,
-	lease:        10 * time.Second,
-	eventSilence: 12 * time.Second,
-	lock:         5 * time.Second,
-	firstRetry:   time.Second,
-	maxRetry:     5 * time.Minute,
-	cleanup:      30 * time.Second,
+	poll:       100 * time.Millisecond,
+	beat:       500 * time.Millisecond,
+	heartbeat:  4 * time.Second,
+	silence:    5 * time.Second,
+	recheck:    30 * time.Second,
+	lock:       5 * time.Second,
+	firstRetry: time.Second,
+	maxRetry:   5 * time.Minute,
+	cleanup:    30 * time.Second,
 }
 
 // Config says where the queue is.
@@ -77,8 +87,8 @@ type Queue struct {
 	log      logrus.FieldLogger
 	timing   timing
 	draining atomic.Bool
-	// woken spares this process's worker the wait for its next poll.
-	woken chan struct{}
+	// eventQueued and runQueued spare this process's worker the wait for its next poll.
+	eventQueued, runQueued signal
 	// locks holds the names of the locks that this process has.
 	locks sync.Map
 }
@@ -89,7 +99,7 @@ var silenceRedis = sync.OnceFunc(logging.Disable)
 // Open connects to Redis, or starts the embedded queue.
 func Open(ctx context.Context, cfg Config) (*Queue, error) {
 	silenceRedis()
-	q := &Queue{log: cfg.Log, timing: defaultTiming, woken: make(chan struct{}, 1)}
+	q := &Queue{log: cfg.Log, timing: defaultTiming, eventQueued: make(signal, 1), runQueued: make(signal, 1)}
 	if q.log == nil {
 		q.log = logrus.StandardLogger()
 	}
@@ -99,7 +109,7 @@ func Open(ctx context.Context, cfg Config) (*Queue, error) {
 		if q.embedded, err = startEmbedded(); err != nil {
 			return nil, fmt.Errorf("starting the embedded queue: %w", err)
 		}
-		url = q.embedded.url
+		url, q.timing.poll = q.embedded.url, embeddedPoll
 	}
 	addr, err := parseAddress(url)
 	if err != nil {
@@ -150,20 +160,3 @@ func (q *Queue) Ping(ctx context.Context) error {
 
 // Redis returns the queue's client, for other packages' keys. Those should start with "ralph:".
 func (q *Queue) Redis() redis.UniversalClient { return q.rdb }
-
-// Depths counts the work of all workers.
-type Depths struct {
-	// Events wait for a slot or a retry, or are being handled.
-	Events int
-	// Ready runs wait for a slot, Scheduled ones for their time, and Running ones are being driven.
-	Ready, Scheduled, Running int
-}
-
-// Depths returns the present counts.
-func (q *Queue) Depths(ctx context.Context) (Depths, error) {
-	n, err := q.script(ctx, depthsScript, eventKeys).Int64Slice()
-	if err != nil {
-		return Depths{}, fmt.Errorf("counting queued work: %w", err)
-	}
-	return Depths{Events: int(n[0]), Ready: int(n[1]), Scheduled: int(n[2]), Running: int(n[3])}, nil
-}

@@ -2,196 +2,163 @@ package jobs
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
+	"sync"
 	"time"
 
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
 	"github.com/sirupsen/logrus"
 
 	"ralph/internal/trigger"
 )
 
-// drive is one call of Handler.Drive, from its claim until Redis has confirmed its release.
-type drive struct {
-	claim
-	log    logrus.FieldLogger
-	cancel context.CancelCauseFunc
-	// lost: another worker has the run. rewoken: this drive took the place of a later one, which is still owed.
-	lost, rewoken bool
-	// next is set once Drive has returned.
-	next *sequel
-}
-
-type ending struct {
-	drive *drive
-	err   error
-}
-
-// runner drives runs. One goroutine makes all its claims, renewals and releases, so they cannot overtake each other,
-// and the limits on this process rest on its own map, whatever Redis has forgotten.
-type runner struct {
+// runHandler handles the tasks of RunQueue. In a long outage asynq gives up on a handler and reuses its slot, while
+// the Drive carries on, so the limits on this process are kept here.
+type runHandler struct {
 	*worker
-	drives   map[string]*drive
-	ended    chan ending
-	lastBeat time.Time
-	outage   bool
+	// slots has an element for each task being handled.
+	slots chan struct{}
+	// driving holds the names of the runs that this process drives, whatever Redis has forgotten.
+	driving sync.Map
 }
 
-// driveRuns returns when the drain is over.
-func (w *worker) driveRuns() {
-	r := &runner{worker: w, drives: map[string]*drive{}, ended: make(chan ending, w.Concurrency)}
-	ticker := time.NewTicker(w.q.timing.poll)
-	defer ticker.Stop()
-	for {
-		r.noteOutage(r.step())
-		if w.q.draining.Load() && len(r.drives) == 0 {
-			return
-		}
-		select {
-		case e := <-r.ended:
-			e.drive.next = r.sequelTo(e.drive, e.err)
-		case <-w.q.woken:
-		case <-ticker.C:
-		case <-w.abandoned:
-			return
-		}
+// ProcessTask drives the task's run if it is that run's turn.
+func (h *runHandler) ProcessTask(ctx context.Context, task *asynq.Task) error {
+	id, _ := asynq.GetTaskID(ctx)
+	retried, _ := asynq.GetRetryCount(ctx)
+	job, err := decode[trigger.Target](task.Payload())
+	if task.Type() != runTask {
+		err = newerError{}
 	}
-}
-
-func (r *runner) step() error {
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-	defer cancel()
-	if time.Since(r.lastBeat) >= r.q.timing.beat || r.outage {
-		if err := r.renew(ctx); err != nil {
-			r.abandonEnded()
-			return err
-		}
+	if err == nil {
+		err = h.tryRun(job.Job, id)
 	}
-	if err := r.releaseEnded(ctx); err != nil {
+	if _, decided := errors.AsType[retryError](err); decided {
 		return err
 	}
-	return r.fill(ctx)
+	return h.taskResult(h.q.log.WithField("queue", RunQueue), err, retried)
 }
 
-func (r *runner) noteOutage(err error) {
-	switch {
-	case err != nil && !r.outage:
-		r.q.log.WithError(err).Warn("Redis is unavailable; runs in progress carry on")
-	case err == nil && r.outage:
-		r.q.log.Info("Redis is back")
+func (h *runHandler) tryRun(t trigger.Target, taskID string) error {
+	soon := retryError{retry{after: h.q.timing.firstRetry}}
+	select {
+	case h.slots <- struct{}{}:
+		defer func() { <-h.slots }()
+	default:
+		return soon
 	}
-	r.outage = err != nil
-}
-
-func (r *runner) renew(ctx context.Context) error {
-	var leases []lease
-	for _, d := range r.drives {
-		if !d.lost {
-			leases = append(leases, d.lease)
-		}
+	if h.q.draining.Load() {
+		return retryError{}
 	}
-	causes, err := r.q.beat(ctx, leases)
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	next, err := h.q.nextRun(ctx, t.Repo.ID)
 	if err != nil {
 		return err
 	}
-	r.lastBeat = time.Now()
-	for i, cause := range causes {
-		if cause == nil {
-			continue
-		}
-		d := r.drives[leases[i].run]
-		d.cancel(cause)
-		if d.lost = errors.Is(cause, trigger.ErrLeaseLost); d.lost {
-			d.log.Warn("another worker has taken the run over")
-		}
-	}
-	return nil
-}
-
-func (r *runner) releaseEnded(ctx context.Context) error {
-	for run, d := range r.drives {
-		if d.next == nil {
-			continue
-		}
-		if d.rewoken {
-			d.next.again, d.next.after = true, 0
-		}
-		if !d.lost {
-			if err := r.q.release(ctx, d.lease, *d.next); err != nil {
-				return err
-			}
-		}
-		delete(r.drives, run)
-	}
-	return nil
-}
-
-// abandonEnded lets a drain finish without Redis: an expired lease hands a run back just as well.
-func (r *runner) abandonEnded() {
-	if r.graceOver.Err() == nil {
-		return
-	}
-	for run, d := range r.drives {
-		if d.next != nil {
-			delete(r.drives, run)
-		}
-	}
-}
-
-func (r *runner) fill(ctx context.Context) error {
-	for len(r.drives) < r.Concurrency && !r.q.draining.Load() {
-		c, err := r.q.claim(ctx, rand.Text(), r.PerRepo)
-		if err != nil || c == nil {
+	if next.run != t.Key() {
+		// This task may have been promoted in place of the run that is next now.
+		if err := h.q.promoteNext(ctx, t.Repo.ID); err != nil {
 			return err
 		}
-		d, driving := r.drives[c.run]
-		if !driving {
-			r.start(*c)
-			continue
-		}
-		// Redis had forgotten that this process drives the run. The present Drive keeps it, under the new lease.
-		d.holder, d.lost, d.rewoken = c.holder, false, true
-		if c.interrupted {
-			d.cancel(trigger.ErrInterrupted)
-		}
+		return h.putOff(ctx, t, taskID)
+	}
+	if _, driving := h.driving.LoadOrStore(t.Key(), true); driving {
+		return soon
+	}
+	forget := sync.OnceFunc(func() { h.driving.Delete(t.Key()) })
+	defer forget()
+	l, err := h.q.acquire(ctx, t, taskID, h.PerRepo)
+	if errors.Is(err, errMustWait) {
+		forget()
+		return h.putOff(ctx, t, taskID)
+	}
+	if err != nil {
+		return err
+	}
+	h.waited(RunQueue, time.Since(time.UnixMicro(int64(next.woken))))
+	// If this fails, the next run starts when this one ends, or at its own task's recheck.
+	_ = h.q.promoteNext(ctx, t.Repo.ID)
+
+	log := h.q.log.WithFields(logrus.Fields{"queue": RunQueue, "repository": t.Repo.FullName(), "issue": t.Issue})
+	err = h.drive(log, l)
+	forget()
+	h.finish(log, l, err)
+	return nil
+}
+
+// putOff keeps the task of a run that must wait. Any other task is a copy or a leftover, and ends.
+func (h *runHandler) putOff(ctx context.Context, t trigger.Target, taskID string) error {
+	woken, err := h.q.rdb.ZScore(ctx, waitingKey(t.Repo.ID), t.Key()).Result()
+	switch {
+	case err != nil && !errors.Is(err, redis.Nil):
+		return err
+	case taskID == runTaskID(t.Key(), woken):
+		return retryError{retry{after: h.q.timing.recheck}}
 	}
 	return nil
 }
 
-func (r *runner) start(c claim) {
-	e, err := decode[trigger.Target]([]byte(c.payload))
-	target := e.Job
-	c.installation = target.Repo.Installation
-	ctx, cancel := context.WithCancelCause(r.graceOver)
-	d := &drive{claim: c, cancel: cancel, log: r.q.log.WithFields(logrus.Fields{
-		"queue": RunQueue, "repository": target.Repo.FullName(), "issue": target.Issue,
-	})}
-	r.drives[c.run] = d
-	go func() {
-		defer cancel(nil)
-		if err == nil {
-			r.waited(RunQueue, c.waited)
-			err = recovering(func() error { return r.Handler.Drive(ctx, target, r.draining) })
+// drive calls Handler.Drive, and renews the lease until it returns. Only the drain and the lease can cancel it.
+func (h *runHandler) drive(log logrus.FieldLogger, l lease) error {
+	ctx, cancel := context.WithCancelCause(h.graceOver)
+	defer cancel(nil)
+	lost := false
+	stop := h.everyBeat(func(beat context.Context) {
+		// A renewal that fails is repeated at the next beat.
+		cause, _ := h.q.renew(beat, l)
+		if cause != nil {
+			cancel(cause)
 		}
-		r.ended <- ending{d, err}
-	}()
+		if !lost && errors.Is(cause, trigger.ErrLeaseLost) {
+			lost = true
+			log.Warn("another worker has taken the run over")
+		}
+	})
+	err := recovering(func() error { return h.Handler.Drive(ctx, l.job.Job, h.draining) })
+	stop()
+	if lost {
+		return trigger.ErrLeaseLost
+	}
+	return err
 }
 
-// sequelTo decides what follows a Drive that returned err.
-func (r *runner) sequelTo(d *drive, err error) *sequel {
-	if r.q.draining.Load() || d.lost {
-		return &sequel{again: true, failures: d.failures}
+// finish wakes the run again if Drive's result calls for that, and releases the lease. It waits out an outage, though
+// not beyond a drain's grace: a takeover then does the same.
+func (h *runHandler) finish(log logrus.FieldLogger, l lease, driveErr error) {
+	job, again, at := l.job, false, time.Time{}
+	switch {
+	case errors.Is(driveErr, trigger.ErrLeaseLost):
+	case h.q.draining.Load():
+		again = true
+	case driveErr != nil:
+		plan := h.q.timing.planRetry(log, driveErr, job.Failures)
+		again, at = !plan.giveUp, time.Now().Add(plan.after)
+		if plan.counts {
+			job.Failures++
+		} else {
+			at = ceilSecond(at)
+		}
 	}
-	if err == nil {
-		return &sequel{}
+	try := func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+		defer cancel()
+		if again {
+			if err := h.q.wake(ctx, job, at); err != nil {
+				return err
+			}
+			again = false
+		}
+		return h.q.release(ctx, l)
 	}
-	plan := r.q.timing.planRetry(d.log, err, d.failures)
-	if plan.giveUp {
-		return &sequel{}
+	for try() != nil && sleep(h.graceOver, errorPause) {
 	}
-	next := &sequel{again: true, after: plan.after, failures: d.failures}
-	if plan.counts {
-		next.failures++
+}
+
+// wait returns when no run is being driven. No other can start afterwards.
+func (h *runHandler) wait() {
+	for range cap(h.slots) {
+		h.slots <- struct{}{}
 	}
-	return next
 }

@@ -1,11 +1,16 @@
 package jobs
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/hibiken/asynq"
 
 	"ralph/internal/trigger"
 )
@@ -43,8 +48,11 @@ func TestWakesMergeAndOneDuringADriveFollowsIt(t *testing.T) {
 		}
 		second.result <- nil
 		eventually(t, "the run to be let go", func() bool { return !held(t, q, run) })
-		if keys := q.rdb.Keys(t.Context(), keyPrefix+"r*").Val(); len(keys) > 0 {
-			t.Errorf("the run left %v behind", keys)
+		eventually(t, "its tasks to end", func() bool { return taskCount(t, q, RunQueue) == 0 })
+		for _, key := range q.rdb.Keys(t.Context(), runPrefix+"*").Val() {
+			if q.rdb.TTL(t.Context(), key).Val() == -1 {
+				t.Errorf("the run left %s behind", key)
+			}
 		}
 	})
 }
@@ -61,6 +69,7 @@ func TestALaterWakeSurvivesOneForNow(t *testing.T) {
 		wake(t, q, run)
 		first := next(t, p.drives)
 		awaitDepths(t, q, Depths{Scheduled: 1, Running: 1})
+		at = time.Now().Add(time.Second)
 		must(t, q.Wake(t.Context(), run, at))
 		must(t, q.Wake(t.Context(), run, at.Add(time.Hour)))
 		first.result <- nil
@@ -68,6 +77,7 @@ func TestALaterWakeSurvivesOneForNow(t *testing.T) {
 		if early := time.Until(at); early > 0 {
 			t.Errorf("driven %s early", early)
 		}
+		awaitDepths(t, q, Depths{Running: 1})
 	})
 }
 
@@ -174,11 +184,128 @@ func TestInterruptAll(t *testing.T) {
 func TestARunFromANewerRalphIsKept(t *testing.T) {
 	onBoth(t, func(t *testing.T, q *Queue, _ string) {
 		const payload = `{"version":2,"job":"a new shape"}`
-		must(t, q.script(t.Context(), wakeScript, "1-1", payload, 7, 0).Err())
+		must(t, q.addWaiting(t.Context(), target(1, 1), []byte(payload)))
 		p := work(t, q, Work{})
-		awaitDepths(t, q, Depths{Scheduled: 1})
-		if got := q.rdb.HGet(t.Context(), keyPrefix+"run:1-1", "payload").Val(); got != payload || len(p.drives) > 0 {
-			t.Errorf("payload %q after %d drives", got, len(p.drives))
+		var kept []*asynq.TaskInfo
+		eventually(t, "the task to wait", func() bool {
+			kept, _ = asynq.NewInspectorFromRedisClient(q.rdb).ListRetryTasks(RunQueue)
+			return len(kept) == 1
+		})
+		if got := kept[0]; string(got.Payload) != payload || got.Retried != 0 || len(p.drives) > 0 {
+			t.Errorf("payload %q after %d retries and %d drives", got.Payload, got.Retried, len(p.drives))
 		}
+	})
+}
+
+func TestAsynqShowsEveryRun(t *testing.T) {
+	onBoth(t, func(t *testing.T, q *Queue, _ string) {
+		p := work(t, q, Work{})
+		wake(t, q, target(1, 1))
+		next(t, p.drives)
+		wake(t, q, target(1, 2), target(1, 3), target(1, 3))
+		inspector := asynq.NewInspectorFromRedisClient(q.rdb)
+		info, err := inspector.GetQueueInfo(RunQueue)
+		must(t, err)
+		if info.Active != 1 || info.Pending != 1 || info.Scheduled != 1 {
+			t.Errorf("asynq shows %+v", info)
+		}
+		_, err = inspector.DeleteAllScheduledTasks(RunQueue)
+		must(t, err)
+		if !held(t, q, target(1, 2)) || held(t, q, target(1, 3)) {
+			t.Error("Held must be false just for the run whose task was deleted, so that the sweep wakes it")
+		}
+	})
+}
+
+func TestWorkQueuedInThisProcessNeedsNoPoll(t *testing.T) {
+	onBoth(t, func(t *testing.T, q *Queue, _ string) {
+		q.timing.poll = time.Hour
+		p := work(t, q, Work{Concurrency: 2, PerRepo: 1})
+		for issue := range 3 {
+			none(t, p.drives)
+			wake(t, q, target(1, issue), target(1, issue+10))
+			must(t, q.Enqueue(t.Context(), trigger.Event{}))
+			next(t, p.events).result <- nil
+			next(t, p.drives).result <- nil
+			next(t, p.drives).result <- nil
+		}
+	})
+}
+
+// This fails if a release of asynq no longer lets pollingClient tell that a queue is empty.
+func TestAnIdleWorkerWaitsForItsPoll(t *testing.T) {
+	onBoth(t, func(t *testing.T, q *Queue, url string) {
+		q.timing.poll = time.Hour
+		p := work(t, q, Work{})
+		must(t, q.Enqueue(t.Context(), trigger.Event{}))
+		c := next(t, p.events)
+		// Once the signal is used up, at most one more look at the queue is under way.
+		eventually(t, "the signal to be taken", func() bool { return len(q.eventQueued) == 0 })
+		other := open(t, url)
+		eventually(t, "an event from another process to stay pending", func() bool {
+			must(t, other.Enqueue(t.Context(), trigger.Event{}))
+			select {
+			case c := <-p.events:
+				c.result <- nil
+				return false
+			case <-time.After(10 * quick.beat):
+				return true
+			}
+		})
+		c.result <- nil
+	})
+}
+
+// counter is a Handler that checks the limits on runs, and counts the wakes that each Drive has seen.
+type counter struct {
+	puppet
+	t           *testing.T
+	mu          sync.Mutex
+	woken, seen map[trigger.Target]int
+	driving     map[trigger.Target]bool
+	inRepo      map[int64]int
+}
+
+func (c *counter) Drive(_ context.Context, run trigger.Target, _ <-chan struct{}) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.inRepo[run.Repo.ID]++; c.driving[run] || c.inRepo[run.Repo.ID] > 2 {
+		c.t.Errorf("%s started twice, or over the cap", run.Key())
+	}
+	c.driving[run], c.seen[run] = true, c.woken[run]
+	c.mu.Unlock()
+	time.Sleep(time.Millisecond)
+	c.mu.Lock()
+	c.driving[run] = false
+	c.inRepo[run.Repo.ID]--
+	return nil
+}
+
+func TestNoWakeIsLostAmongRacingWorkers(t *testing.T) {
+	onBoth(t, func(t *testing.T, _ *Queue, url string) {
+		c := &counter{t: t, woken: map[trigger.Target]int{}, seen: map[trigger.Target]int{}, driving: map[trigger.Target]bool{}, inRepo: map[int64]int{}}
+		var working, waking sync.WaitGroup
+		for worker := range 3 {
+			q := open(t, url)
+			t.Cleanup(working.Wait)
+			working.Go(func() { _ = q.Work(t.Context(), Work{Handler: c, Concurrency: 2, PerRepo: 2}) })
+			waking.Go(func() {
+				for i := range 60 {
+					run := target(int64(1+i%2), (i*7+worker)%5)
+					c.mu.Lock()
+					c.woken[run]++
+					c.mu.Unlock()
+					if err := q.Wake(t.Context(), run, time.Time{}); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		waking.Wait()
+		eventually(t, "a Drive after each run's last wake", func() bool {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			return maps.Equal(c.seen, c.woken)
+		})
 	})
 }

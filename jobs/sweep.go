@@ -22,7 +22,7 @@ func (w *worker) sweepRegularly(ctx context.Context) {
 	if w.PollInterval == 0 {
 		return
 	}
-	for sleep(ctx, min(max(w.PollInterval/4, w.q.timing.poll), time.Second)) {
+	for sleep(ctx, min(max(w.PollInterval/4, w.q.timing.beat/5), time.Second)) {
 		if w.sweepDue(ctx) {
 			w.trySweep(ctx, false)
 		}

@@ -10,7 +10,7 @@ import (
 	"ralph/internal/trigger"
 )
 
-// The names that Work.OnWait is given.
+// The names of the asynq queues, which Work.OnWait is given.
 const (
 	EventQueue = "events"
 	RunQueue   = "runs"
@@ -50,9 +50,9 @@ type worker struct {
 	Work
 	q *Queue
 
-	draining  chan struct{}
-	graceOver context.Context
-	abandoned chan struct{}
+	draining chan struct{}
+	// graceOver cancels handlers, and the end of alive stops the heartbeats of those that have not returned.
+	graceOver, alive context.Context
 }
 
 // Work handles events, drives runs and sweeps until ctx ends. Then it drains: it takes no more work, cancels what is
@@ -63,14 +63,16 @@ func (q *Queue) Work(ctx context.Context, cfg Work) error {
 	}
 	graceOver, endGrace := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer endGrace(trigger.ErrDraining)
-	w := &worker{Work: cfg, q: q, draining: make(chan struct{}), graceOver: graceOver, abandoned: make(chan struct{})}
+	alive, stopHeartbeats := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopHeartbeats()
+	w := &worker{Work: cfg, q: q, draining: make(chan struct{}), graceOver: graceOver, alive: alive}
 
-	stopEvents, err := w.handleEvents()
+	stop, err := w.startServers()
 	if err != nil {
 		return fmt.Errorf("starting the worker: %w", err)
 	}
 	var wg sync.WaitGroup
-	wg.Go(w.driveRuns)
+	wg.Go(func() { w.takeOverRegularly(ctx) })
 	wg.Go(func() { w.sweepRegularly(ctx) })
 
 	<-ctx.Done()
@@ -80,16 +82,39 @@ func (q *Queue) Work(ctx context.Context, cfg Work) error {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		stopEvents()
+		stop()
 		wg.Wait()
 	}()
 	select {
 	case <-drained:
 		return nil
 	case <-time.After(cfg.Grace + q.timing.cleanup):
-		close(w.abandoned)
 		return errors.New("draining: a job or Redis did not stop in time; what this worker holds moves on when its leases expire")
 	}
+}
+
+// startServers returns a function that stops both servers and waits for their handlers.
+func (w *worker) startServers() (stop func(), err error) {
+	// A server panics if its client is closed under it, and it may outlive a drain that timed out.
+	rdb := w.q.addr.client()
+	stopEvents, err := w.serve(rdb, EventQueue, eventSlots, w.q.eventQueued, eventHandler{w})
+	if err != nil {
+		return nil, errors.Join(err, rdb.Close())
+	}
+	runs := &runHandler{worker: w, slots: make(chan struct{}, w.Concurrency)}
+	stopRuns, err := w.serve(rdb, RunQueue, w.Concurrency, w.q.runQueued, runs)
+	if err != nil {
+		stopEvents()
+		return nil, errors.Join(err, rdb.Close())
+	}
+	return func() {
+		var wg sync.WaitGroup
+		wg.Go(stopEvents)
+		stopRuns()
+		runs.wait()
+		wg.Wait()
+		_ = rdb.Close()
+	}, nil
 }
 
 func (w *worker) waited(queue string, d time.Duration) {

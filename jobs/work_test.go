@@ -52,8 +52,10 @@ func TestDrainCancelsAfterGraceAndWaits(t *testing.T) {
 		b := work(t, open(t, url), Work{})
 		next(t, b.drives)
 		retried, _ := asynq.GetRetryCount(next(t, b.events).ctx)
-		if failures := q.rdb.HGet(t.Context(), keyPrefix+"run:1-1", "failures").Val(); failures != "0" || retried != 0 {
-			t.Errorf("the drain cost the run %s retries and the event %d", failures, retried)
+		leases, err := q.leases(t.Context())
+		must(t, err)
+		if failures := leases[0].job.Failures; failures != 0 || retried != 0 {
+			t.Errorf("the drain cost the run %d retries and the event %d", failures, retried)
 		}
 	})
 }
