@@ -79,7 +79,9 @@ func (h *runHandler) tryRun(t trigger.Target, taskID string) error {
 	}
 	h.waited(RunQueue, time.Since(time.UnixMicro(int64(next.woken))))
 	// If this fails, the next run starts when this one ends, or at its own task's recheck.
-	_ = h.q.promoteNext(ctx, t.Repo.ID)
+	var promoting sync.WaitGroup
+	promoting.Go(func() { _ = h.q.promoteNext(ctx, t.Repo.ID) })
+	defer promoting.Wait()
 
 	log := h.q.log.WithFields(logrus.Fields{"queue": RunQueue, "repository": t.Repo.FullName(), "issue": t.Issue})
 	err = h.drive(log, l)
