@@ -33,8 +33,8 @@ const (
 	connectTimeout = 10 * time.Second
 	// callTimeout bounds the calls that a worker makes for itself, all of which it repeats.
 	callTimeout = 2 * time.Second
-	// startTimeout bounds the calls between a run's task and its Drive, during which the task has no heartbeat.
-	startTimeout = 4 * time.Second
+	// stepTimeout bounds a series of such calls: to start a run, to end one, or to look for dead workers.
+	stepTimeout = 10 * time.Second
 	// embeddedPoll is long because on the embedded queue only a delayed task waits for a poll.
 	embeddedPoll = 500 * time.Millisecond
 )

@@ -51,7 +51,7 @@ func (h *runHandler) tryRun(t trigger.Target, taskID string) error {
 	if h.q.draining.Load() {
 		return retryError{}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
 	defer cancel()
 	next, err := h.q.nextRun(ctx, t.Repo.ID)
 	if err != nil {
@@ -144,7 +144,7 @@ func (h *runHandler) finish(log logrus.FieldLogger, l lease, driveErr error) {
 		}
 	}
 	try := func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
 		defer cancel()
 		if again {
 			if err := h.q.wake(ctx, job, at); err != nil {

@@ -58,8 +58,9 @@ type heldWork struct {
 // takeover finds the work of dead workers.
 type takeover struct {
 	q *Queue
-	// silentSince is when each task was first seen with no heartbeat, in checks that have all succeeded.
-	silentSince map[string]time.Time
+	// silentFor is how long each task has had no heartbeat, as of the check that ended at checked.
+	silentFor map[string]time.Duration
+	checked   time.Time
 }
 
 // takeOverRegularly also imports version 1's runs, at start and for as long as its workers queue more.
@@ -81,27 +82,27 @@ func (w *worker) takeOverRegularly(ctx context.Context) {
 }
 
 // check requeues what has had no heartbeat for a while. After an outage all heartbeats have expired, so only the time
-// for which Redis has been answering counts.
+// for which Redis has been answering counts: a failed check starts the count again, and a slow one adds little to it.
 func (t *takeover) check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	earlier := t.silentSince
-	t.silentSince = nil
+	earlier := t.silentFor
+	t.silentFor = map[string]time.Duration{}
 	silent, err := t.q.silentWork(ctx)
 	if err != nil {
 		return err
 	}
-	t.silentSince = map[string]time.Time{}
+	passed := min(time.Since(t.checked), callTimeout)
+	t.checked = time.Now()
 	for _, work := range silent {
-		since, seen := earlier[work.taskID]
-		if !seen {
-			since = time.Now()
+		t.silentFor[work.taskID] = 0
+		if before, seen := earlier[work.taskID]; seen {
+			t.silentFor[work.taskID] = before + passed
 		}
-		t.silentSince[work.taskID] = since
 	}
 	won := map[string]bool{}
 	for _, work := range silent {
-		if time.Since(t.silentSince[work.taskID]) < t.q.timing.silence {
+		if t.silentFor[work.taskID] < t.q.timing.silence {
 			continue
 		}
 		// Sending a heartbeat in the task's place keeps other workers from taking it over too.
