@@ -215,7 +215,9 @@ func TestWorkHeldThroughAFlushIsStillTakenOver(t *testing.T) {
 		next(t, stuck.events)
 		eventually(t, "the lease to return", func() bool { return held(t, q, target(1, 1)) })
 		stuck.drain()
-		next(t, stuck.done)
+		if next(t, stuck.done) == nil {
+			t.Fatal("the stuck worker handed its work back")
+		}
 
 		other := open(t, url)
 		other.timing = mortal()
