@@ -83,7 +83,7 @@ func TestARedGateIsLeftToCIOnlyWhereCIPassesIt(t *testing.T) {
 	w, _ := start(t, noGatesConfigured, files)
 	w.wantText("the status", w.label(stories(1)).blocked().status(), "gates are red")
 
-	base, err := w.repo.Log("main", "")
+	base, err := w.repo.Log("main")
 	if err != nil {
 		t.Fatal(err)
 	}
