@@ -3,7 +3,7 @@ package git
 import (
 	"bufio"
 	"compress/zlib"
-	"crypto/sha1"
+	"crypto/sha1" //nolint:gosec // git names objects by it
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -17,8 +17,6 @@ import (
 
 	"ralph/internal/proc/environ"
 )
-
-//nolint:gosec // git names objects by it
 
 // A story stores a dozen small files and trees, and starting git for each would take longer than all else that Ralph
 // does. So this file writes loose objects itself. Real commits, packs and refs are left to git.

@@ -117,17 +117,13 @@ func (j *jobReader) variables(step workflow.Step) map[string]string {
 // script reads a step's commands, one by one unless they share a shell's state.
 func (j *jobReader) script(step workflow.Step) {
 	dir, inside := j.locate("", step.Dir)
-	all := statements(step.Run)
 	shell, _, _ := strings.Cut(step.Shell, " ")
-	if !inside || j.job.System == "" && shell != "" && shell != "bash" && shell != "sh" {
-		return
-	}
-	if r := roleOf(j.repo.calls(step.Run, dir)); r == rolePublish || firstRule(nameRules, step.Name) == rolePublish && !r.checks() {
+	if !inside || j.job.System == "" && shell != "" && shell != "bash" && shell != "sh" || j.publishes(step, dir) {
 		return
 	}
 	env := j.variables(step)
 	var shared []string
-	for _, s := range all {
+	for _, s := range statements(step.Run) {
 		moved, set, kept := changeDir.FindStringSubmatch(s.text), export.FindStringSubmatch(s.text), exportToJob.FindStringSubmatch(s.text)
 		switch {
 		case errexit.MatchString(s.text), strings.HasSuffix(s.text, "/bin/activate"):
@@ -150,6 +146,12 @@ func (j *jobReader) script(step workflow.Step) {
 	if len(shared) > 0 {
 		j.command(step, part{script: strings.Join(shared, "\n"), dir: dir, env: env})
 	}
+}
+
+// publishes reports whether a step deploys or publishes, by what it runs or else by its name.
+func (j *jobReader) publishes(step workflow.Step, dir string) bool {
+	r := roleOf(j.repo.calls(step.Run, dir))
+	return r == rolePublish || firstRule(nameRules, step.Name) == rolePublish && !r.checks()
 }
 
 var (

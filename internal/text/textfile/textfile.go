@@ -98,7 +98,8 @@ func Decode(data []byte) (text string, enc Encoding, err error) {
 // Lossy is Decode for a file that will not be written back. What is not text becomes U+FFFD.
 func Lossy(data []byte) string {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // these decoders replace, and never fail
-	return strings.ToValidUTF8(string(text), "\ufffd") // BOMOverride does not check what follows a UTF-8 mark
+	// BOMOverride does not check what follows a UTF-8 mark.
+	return strings.ToValidUTF8(string(text), "\ufffd")
 }
 
 // Encode is the inverse of Decode.

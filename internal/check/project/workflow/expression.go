@@ -198,7 +198,7 @@ func call(name string, args []value) value {
 	switch {
 	case name == "success" || name == "always":
 		return boolean(true)
-	case name == "failure" || name == "cancelled": //nolint:misspell // GitHub's spelling
+	case name == "failure" || name == "cancelled":
 		return boolean(false)
 	case name == "format" && len(args) > 0:
 		var pairs []string
