@@ -51,6 +51,8 @@ func TestChecksComeFromWorkflows(t *testing.T) {
 			[]string{"test: mkdir -p build && cd build && cmake .. && make && make test"}, nil},
 		"a script with state": {withSteps(nil, "out=$(gofmt -l .)\nif [[ -n $out ]]; then exit 1; fi"),
 			[]string{"format: bash -e -c 'out=$(gofmt -l .)\nif [[ -n $out ]]; then exit 1; fi'"}, nil},
+		"options that an if sets": {withSteps(nil, "if true; then FLAGS=-race; fi\ngo test $FLAGS ./..."),
+			[]string{"test: bash -e -c 'if true; then FLAGS=-race; fi\ngo test $FLAGS ./...'"}, nil},
 		"a person's .env is not overwritten": {withSteps(nil, "cp .env.example .env", "mix deps.get", "mix test"),
 			[]string{"test: (test -e .env || cp .env.example .env) && mix test"}, []string{"mix deps.get"}},
 		"another ecosystem": {withSteps(nil, `{uses: ruby/setup-ruby@v1, with: {bundler-cache: true}}`, "bundle exec rubocop", "bundle exec rspec"),

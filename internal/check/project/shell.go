@@ -77,20 +77,30 @@ var (
 func newStatement(s *syntax.Stmt) statement {
 	var text strings.Builder
 	_ = syntax.NewPrinter(syntax.SingleLine(!hasHereDocument(s))).Print(&text, s) // a builder does not fail
-	st := statement{text: strings.TrimSpace(text.String()), simple: !s.Background}
+	st := statement{text: strings.TrimSpace(text.String()), simple: !s.Background && !changesShell(s)}
 	if !hasHereDocument(s) {
 		st.text = continuation.ReplaceAllString(st.text, " ")
-	}
-	switch cmd := s.Cmd.(type) {
-	case *syntax.CallExpr:
-		st.simple = st.simple && len(cmd.Args) > 0 && !statefulPrograms[cmd.Args[0].Lit()]
-	case *syntax.DeclClause, *syntax.FuncDecl:
-		st.simple = false
 	}
 	st.writes = slices.ContainsFunc(s.Redirs, func(r *syntax.Redirect) bool {
 		return (r.Op == syntax.RdrOut || r.Op == syntax.AppOut) && !strings.HasPrefix(r.Word.Lit(), "/dev/")
 	})
 	return st
+}
+
+// changesShell reports whether a statement sets something for the commands after it, also inside an if or a loop.
+func changesShell(s *syntax.Stmt) (found bool) {
+	syntax.Walk(s, func(node syntax.Node) bool {
+		switch n := node.(type) {
+		case *syntax.Subshell, *syntax.CmdSubst:
+			return false
+		case *syntax.CallExpr:
+			found = found || len(n.Args) == 0 || statefulPrograms[n.Args[0].Lit()]
+		case *syntax.DeclClause, *syntax.FuncDecl:
+			found = true
+		}
+		return !found
+	})
+	return found
 }
 
 func hasHereDocument(s *syntax.Stmt) (found bool) {
