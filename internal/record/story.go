@@ -216,22 +216,3 @@ type Finding struct {
 
 // Blocks reports whether the finding fails a review.
 func (f Finding) Blocks() bool { return f.Severity == Blocker || f.Severity == Major }
-
-// NoteKind is a kind of change that is allowed, but that a person should see.
-type NoteKind string
-
-// The kinds of note.
-const (
-	ChangedExpectation NoteKind = "changed_expectation"
-	ChangedTestConfig  NoteKind = "changed_test_config"
-	DeletedTest        NoteKind = "deleted_test"
-	AllowedChange      NoteKind = "allowed_change"
-	NewDependency      NoteKind = "new_dependency"
-)
-
-// Note is something that Ralph saw in a change.
-type Note struct {
-	Kind   NoteKind `json:"kind"`
-	Path   string   `json:"path"`
-	Detail string   `json:"detail,omitempty"`
-}

@@ -1,0 +1,24 @@
+package record
+
+// NoteKind is a kind of change that is allowed, but that a person should see.
+type NoteKind string
+
+// The kinds of note.
+const (
+	ChangedExpectation NoteKind = "changed_expectation"
+	ChangedTestConfig  NoteKind = "changed_test_config"
+	DeletedTest        NoteKind = "deleted_test"
+	AllowedChange      NoteKind = "allowed_change"
+	NewDependency      NoteKind = "new_dependency"
+	// Unfinished is a plain sign of work that only appears done.
+	Unfinished NoteKind = "unfinished"
+)
+
+// Note is something that Ralph saw in a change.
+type Note struct {
+	Kind NoteKind `json:"kind"`
+	Path string   `json:"path"`
+	// Line is 0 when the note is about the whole file.
+	Line   int    `json:"line,omitempty"`
+	Detail string `json:"detail,omitempty"`
+}
