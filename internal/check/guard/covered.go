@@ -31,7 +31,7 @@ type removedSource struct {
 
 func definitions(t *filetree.Tree, name string) map[string]bool {
 	lang, found := languageOf(name), map[string]bool{}
-	blanked := lang.lexer.blank(t.Text(name))
+	blanked := lang.syntax.Blank(t.Text(name))
 	for _, match := range findAll(lang.definitions, blanked) {
 		from, to := captured(match)
 		found[blanked[from:to]] = true

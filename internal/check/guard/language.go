@@ -9,12 +9,13 @@ import (
 	"strings"
 
 	"ralph/internal/check/filetree"
+	"ralph/internal/check/syntax"
 )
 
 // language is how one family of test frameworks names, declares and skips tests. Its patterns run on source
 // whose comments and strings are blanked; a declaration's first group that matched is its name.
 type language struct {
-	lexer lexer
+	syntax syntax.Language
 	// files matches the paths that its runners pick up, in the letter case that they need.
 	files *regexp.Regexp
 	// tests, groups and helpers match declarations. Any but tests may be nil.
@@ -41,7 +42,7 @@ const (
 
 var (
 	golang = &language{
-		lexer:       lexer{slashes: true, short: `"'`, long: []string{"`"}, rawLong: true},
+		syntax:      syntax.Go,
 		files:       pattern(`_test\.go$`),
 		tests:       pattern(`^func\s+(?:\([^)]*\)\s*)?((?:Test|Fuzz|Example|Benchmark)(?:[^a-z\s(]\w*)?)\s*\(`, `\.Run\(("[^"]*")`, `\b[XPF]?It\(("[^"]*")`),
 		helpers:     pattern(`^func\s+(?:\([^)]*\)\s*)?(\w+)`),
@@ -51,7 +52,7 @@ var (
 		definitions: pattern(`^(?:func\s+(?:\([^)]*\)\s*)?|type\s+)(\w+)`),
 	}
 	javascript = &language{
-		lexer:   lexer{slashes: true, short: `"'`, long: []string{"`"}},
+		syntax:  syntax.JavaScript,
 		files:   pattern(`(?:[._-](?:test|spec|cy)|(?:^|/)(?:test|test-[^/]+|__tests__/.+))\.[cm]?[jt]sx?$`),
 		tests:   pattern(`(?:^|[^.\w$])(?:[xf]?it|x?test|x?specify|t\.test|Deno\.test)` + jsChain + jsTitle),
 		groups:  pattern(`(?:^|[^.\w$])(?:[xf]?describe|x?context|suite|test\.describe)` + jsChain + jsTitle),
@@ -64,7 +65,7 @@ var (
 		definitions: pattern(`^(?:export\s+(?:default\s+)?)?(?:async\s+)?(?:function\*?|class|const)\s+(\w+)`, `^(?:module\.)?exports\.(\w+)\s*=`),
 	}
 	python = &language{
-		lexer:   lexer{hash: true, short: `"'`, long: []string{`"""`, `'''`}},
+		syntax:  syntax.Python,
 		files:   pattern(`(?:^|/)(?:test_[^/]*|[^/]+_test|tests?)\.py$`),
 		tests:   pattern(`^[ \t]*(?:async\s+)?def\s+(test\w*)`),
 		groups:  pattern(`^[ \t]*class\s+(\w+)`),
@@ -74,7 +75,7 @@ var (
 		definitions: pattern(`^(?:async\s+)?(?:def|class)\s+(\w+)`),
 	}
 	rust = &language{
-		lexer:       lexer{slashes: true, long: []string{`"`}, lifetimes: true},
+		syntax:      syntax.Rust,
 		files:       pattern(`(?:^|/)tests/(?:[^/]+|[^/]+/main)\.rs$`),
 		tests:       pattern(`#\[\s*(?:\w+::)*(?:test|rstest|test_case)\b[^{}]*?\bfn\s+(\w+)`),
 		groups:      pattern(`\bmod\s+(\w+)\s*\{`),
@@ -83,7 +84,7 @@ var (
 		definitions: pattern(`^(?:pub(?:\([^)]*\))?\s+)?(?:async\s+)?(?:fn|struct|enum|trait)\s+(\w+)`),
 	}
 	java = &language{
-		lexer:       lexer{slashes: true, short: `"'`, long: []string{`"""`}},
+		syntax:      syntax.Java,
 		files:       pattern(`(?:^|/)(?:Test[A-Z][^/]*|[^/]+(?:Tests?|TestCase|[a-z]IT))\.(?:java|kt)$`),
 		tests:       pattern(`@(?:[\w.]+\.)?(?:Test|ParameterizedTest|RepeatedTest)\b[^;]*?\b(?:void|fun)\s+(\w+|`+"`[^`]+`)", `\bvoid\s+(test\w*)\s*\(`),
 		groups:      pattern(`\bclass\s+(\w+)`),
@@ -91,7 +92,7 @@ var (
 		definitions: pattern(`\b(?:class|interface|enum|record)\s+(\w+)`),
 	}
 	ruby = &language{
-		lexer:   lexer{hash: true, short: `"'`},
+		syntax:  syntax.Ruby,
 		files:   pattern(`(?:_spec|_test|(?:^|/)test_[^/]+)\.rb$`),
 		tests:   pattern(`^[ \t]*def\s+(test_\w+)`, `^[ \t]*[xf]?(?:it|specify|example|scenario|test)(?:`+rubyTitle+`|\s*(\{|do\b))`),
 		groups:  pattern(`^[ \t]*(?:RSpec\.)?[xf]?(?:describe|context|feature)`+rubyTitle, `^[ \t]*class\s+(\w+)`),
@@ -102,7 +103,7 @@ var (
 		definitions: pattern(`^[ \t]*(?:class|module|def)\s+(?:self\.)?(\w+)`),
 	}
 	shell = &language{
-		lexer:       lexer{hash: true, short: `"'`},
+		syntax:      syntax.Shell,
 		files:       pattern(`\.bats$`, `(?:^|/)(?:tests?|test[_-][^/]+|[^/]+[._-](?:test|spec))\.(?:sh|bash|zsh)$`),
 		tests:       pattern(`^[ \t]*@test\s+('[^']*'|"[^"]*")`, `^[ \t]*(?:function\s+)?(test\w+)\s*\(\)`),
 		helpers:     pattern(`^[ \t]*(?:function\s+)?(\w+)\s*\(\)`),
@@ -115,21 +116,14 @@ var (
 )
 
 func languageOf(name string) *language {
-	switch strings.ToLower(path.Ext(name)) {
-	case ".go":
-		return golang
-	case ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts":
-		return javascript
-	case ".py":
-		return python
-	case ".rs":
-		return rust
-	case ".java", ".kt":
+	if strings.EqualFold(path.Ext(name), ".kt") {
 		return java
-	case ".rb":
-		return ruby
-	case ".sh", ".bash", ".zsh", ".bats":
-		return shell
+	}
+	of := syntax.Of(name)
+	for _, l := range []*language{golang, javascript, python, rust, java, ruby, shell} {
+		if l.syntax == of {
+			return l
+		}
 	}
 	return unknown
 }

@@ -176,7 +176,7 @@ func withoutMarkers(earlier string, s *suite, added []marker) []byte {
 		lines[s.line(m.offset)] = true
 	}
 	reverted, ok := revertHunks(earlier, s.source, func(line int, _ string) bool { return lines[line] })
-	if !ok || nesting(s.lang.lexer.blank(reverted)) != nesting(s.blanked) {
+	if !ok || nesting(s.lang.syntax.Blank(reverted)) != nesting(s.blanked) {
 		return nil
 	}
 	return []byte(reverted)

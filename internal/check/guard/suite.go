@@ -82,7 +82,7 @@ func readSuite(cfg config.Guards, t *filetree.Tree, name string, skips []*regexp
 	if rest, ok := strings.CutPrefix(plain, "\ufeff"); ok {
 		plain = "   " + rest
 	}
-	s.blanked = s.lang.lexer.blank(plain)
+	s.blanked = s.lang.syntax.Blank(plain)
 	s.lineStarts = []int{0}
 	for line := range strings.Lines(s.source) {
 		s.lineStarts = append(s.lineStarts, s.lineStarts[len(s.lineStarts)-1]+len(line))
