@@ -1,6 +1,7 @@
 package mutation
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"regexp"
@@ -10,6 +11,8 @@ import (
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"ralph/internal/check/guard"
+	"ralph/internal/check/results"
+	"ralph/internal/check/syntax"
 	"ralph/internal/git"
 	"ralph/internal/record"
 )
@@ -21,14 +24,21 @@ type hunk struct {
 	at             int
 	added, removed []string
 	mode           string
-	// source is set on code that can be broken.
-	source bool
-	risk   int
+	class          guard.Class
+	// source is nil unless the file is source code of a size that can be read.
+	source   *source
+	coverage results.FileCoverage
+	// acting are the added lines whose behaviour is new. behaviour is set when there are any, or when some was removed.
+	acting    []int
+	behaviour bool
+	risk      int
 }
 
-// split returns the hunks that are worth reading, and counts the files that are not.
+// split returns the hunks that are worth reading, those that change behaviour first and the riskiest first among them.
+// It counts the files that are not.
 func split(in Input) (hunks []*hunk, reading record.Reading) {
 	files, _, _ := gitdiff.Parse(strings.NewReader(in.Patch)) // a patch that was cut short still has its first files
+	room := maxSourceBytes
 	for _, f := range files {
 		name := f.NewName
 		if f.IsDelete {
@@ -42,11 +52,16 @@ func split(in Input) (hunks []*hunk, reading record.Reading) {
 		case f.IsRename && len(f.TextFragments) == 0 && !f.IsBinary:
 			reading.Moves++
 		case !f.IsDelete && class != guard.Docs:
-			hunks = append(hunks, fileHunks(in.Head, f, class)...)
+			hunks = append(hunks, fileHunks(in.Head, f, class, &room)...)
 		}
 	}
 	hunks, moves := withoutMoves(hunks)
 	reading.Moves += moves
+	findBehaviour(in, hunks)
+	for _, h := range hunks {
+		h.risk, h.Reason = weigh(h)
+	}
+	slices.SortStableFunc(hunks, func(a, b *hunk) int { return cmp.Compare(b.risk, a.risk) })
 	return hunks, reading
 }
 
@@ -62,7 +77,7 @@ func withoutMoves(hunks []*hunk) (rest []*hunk, moves int) {
 	}
 	removed := map[string]*hunk{}
 	for _, h := range hunks {
-		if text := definition(h.removed); text != "" && len(h.added) == 0 && h.source {
+		if text := definition(h.removed); text != "" && len(h.added) == 0 && h.class == guard.Source {
 			removed[text] = h
 		}
 	}
@@ -88,99 +103,82 @@ func saysGenerated(head fs.FS, name string) bool {
 	return generatedHeader.Match(start)
 }
 
-func fileHunks(head fs.FS, f *gitdiff.File, class guard.Class) []*hunk {
+// maxSourceBytes bounds the source that is held for one change. Files beyond it are listed, but not broken.
+const maxSourceBytes = 16 << 20
+
+// fileHunks returns a file's hunks, and takes the size of the source that it keeps from room.
+func fileHunks(head fs.FS, f *gitdiff.File, class guard.Class, room *int) []*hunk {
 	info, err := fs.Stat(head, f.NewName)
 	if err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	mode := git.ModeFile
+	file := hunk{Hunk: record.Hunk{Path: f.NewName}, mode: git.ModeFile, class: class}
 	if info.Mode()&0o100 != 0 {
-		mode = git.ModeExecutable
+		file.mode = git.ModeExecutable
+	}
+	if class == guard.Source && info.Size() <= int64(min(*room, syntax.MaxSize)) {
+		if text, err := fs.ReadFile(head, f.NewName); err == nil {
+			file.source = readSource(f.NewName, string(text))
+			*room -= len(text)
+		}
 	}
 	var hunks []*hunk
 	for _, fragment := range f.TextFragments {
-		whole := hunk{at: int(fragment.NewPosition), mode: mode, source: class == guard.Source}
-		for _, line := range fragment.Lines {
-			if line.Op == gitdiff.OpAdd {
-				whole.added = append(whole.added, line.Line)
-			} else {
-				whole.removed = append(whole.removed, line.Line)
+		for _, h := range definitions(file.with(fragment)) {
+			h.Line, h.EndLine = max(1, h.at+min(1, len(h.added))), max(1, h.at+len(h.added))
+			if h.source != nil && h.source.InTest(h.source.Line(h.Line).From) {
+				h.class = guard.Test
 			}
-		}
-		if len(whole.added) > 0 {
-			whole.at--
-		}
-		for _, h := range definitions(whole) {
 			// New tests add to what is checked; only rewritten ones can take from it.
-			if code(f.NewName, h.added)+code(f.NewName, h.removed) == "" || class == guard.Test && len(h.removed) == 0 {
-				continue
+			if h.addedCode()+code(h.Path, h.removed) != "" && (h.class != guard.Test || len(h.removed) > 0) {
+				hunks = append(hunks, h)
 			}
-			h.Path, h.Line, h.EndLine = f.NewName, max(1, h.at+min(1, len(h.added))), max(1, h.at+len(h.added))
-			h.risk, h.Reason = weigh(h, class)
-			hunks = append(hunks, h)
 		}
 	}
 	return hunks
 }
 
-// definitions splits new source code where an unindented line follows a blank one, which is about one per function.
-func definitions(whole hunk) []*hunk {
-	var parts []*hunk
-	from := 0
-	for i := 1; i <= len(whole.added) && whole.source && len(whole.removed) == 0; i++ {
-		if i == len(whole.added) || strings.TrimSpace(whole.added[i-1]) == "" && !strings.ContainsAny(whole.added[i][:1], " \t\r\n") {
-			part := whole
-			part.at, part.added, from = whole.at+from, whole.added[from:i], i
-			for len(part.added) > 1 && strings.TrimSpace(part.added[len(part.added)-1]) == "" {
-				part.added = part.added[:len(part.added)-1]
-			}
-			parts = append(parts, &part)
+// with returns a copy of the hunk that has a fragment's lines.
+func (h *hunk) with(fragment *gitdiff.TextFragment) hunk {
+	whole := *h
+	for _, line := range fragment.Lines {
+		if line.Op == gitdiff.OpAdd {
+			whole.added = append(whole.added, line.Line)
+		} else {
+			whole.removed = append(whole.removed, line.Line)
 		}
 	}
-	if parts == nil {
+	whole.at = int(fragment.NewPosition) - min(1, len(whole.added))
+	return whole
+}
+
+// definitions splits source code at blank lines outside functions, which gives about one part for each function. The
+// first part keeps the removed lines.
+func definitions(whole hunk) []*hunk {
+	if whole.source == nil || len(whole.added) == 0 {
 		return []*hunk{&whole}
+	}
+	var parts []*hunk
+	from := 0
+	for i := 1; i <= len(whole.added); i++ {
+		if i < len(whole.added) && (strings.TrimSpace(whole.added[i-1]) != "" || !whole.startsDefinition(i)) {
+			continue
+		}
+		part := whole
+		part.at, part.added, from = whole.at+from, whole.added[from:i], i
+		for len(part.added) > 1 && strings.TrimSpace(part.added[len(part.added)-1]) == "" {
+			part.added = part.added[:len(part.added)-1]
+		}
+		parts, whole.removed = append(parts, &part), nil
 	}
 	return parts
 }
 
-var (
-	inert    = regexp.MustCompile(`^\s*($|//|#|\*[ /]|\*$|--\s|[(){}\[\],;]+\s*$|(import|package|use|using)\s|from\s+\S+\s+import\s)`)
-	goImport = regexp.MustCompile(`^\t([\w.]+ )?"[\w./-]+"\s*$`)
-	// longComment opens a block comment or a docstring.
-	longComment = regexp.MustCompile(`^\s*(/\*|"""|''')(\s*\S)?`)
-)
-
-// liveLines reports, for each line, whether it is more than space, a comment, a bracket or an import.
-func liveLines(name string, lines []string) []bool {
-	live := make([]bool, len(lines))
-	closer := ""
-	for i, line := range lines {
-		line = strings.TrimRight(line, "\r\n")
-		match := longComment.FindStringSubmatch(line)
-		// Quotes alone on a line may as well end a string that began before the hunk.
-		if closer == "" && match != nil && (match[1] == "/*" || match[2] != "") {
-			_, line, _ = strings.Cut(line, match[1])
-			closer = strings.Replace(match[1], "/*", "*/", 1)
-		}
-		if closer != "" {
-			if strings.Contains(line, closer) {
-				closer = ""
-			}
-			continue
-		}
-		imports := strings.HasSuffix(name, ".go") && goImport.MatchString(line) && !strings.HasPrefix(line, "\treturn ")
-		live[i] = !imports && !inert.MatchString(line)
+// startsDefinition reports whether the added line with an index is unindented, or between a class's methods.
+func (h *hunk) startsDefinition(i int) bool {
+	if strings.TrimSpace(h.added[i]) == "" {
+		return false
 	}
-	return live
-}
-
-// code returns the live lines, joined.
-func code(name string, lines []string) string {
-	var kept strings.Builder
-	for i, live := range liveLines(name, lines) {
-		if live {
-			kept.WriteString(lines[i])
-		}
-	}
-	return kept.String()
+	unindented := h.added[i][0] > ' '
+	return unindented || len(h.source.Functions) > 0 && h.source.FunctionAt(h.source.Line(h.at+i+1).From) == nil
 }

@@ -2,15 +2,15 @@
 package mutation
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
 	"slices"
 	"time"
 
+	"ralph/internal/check/guard"
+	"ralph/internal/check/results"
 	"ralph/internal/config"
-	"ralph/internal/git"
 	"ralph/internal/record"
 )
 
@@ -18,11 +18,9 @@ const (
 	// A reading order is a few hunks, and more only for those that no test notices.
 	shown          = 5
 	shownUnnoticed = 15
-	// minTrialTime is the shortest time after which a broken hunk counts as having hung the tests.
-	minTrialTime = 20 * time.Second
 )
 
-// Outcome is what the gates made of a broken hunk.
+// Outcome is what the tests made of a mutant.
 type Outcome int
 
 // The outcomes. Broken means that the code did not build, which says nothing about the tests.
@@ -40,20 +38,24 @@ type Input struct {
 	Guards config.Guards
 	// Owned reports the files that Ralph itself writes. It may be nil.
 	Owned func(path string) bool
+	// Coverage is empty when it was not measured. Every line is then taken to run.
+	Coverage results.Coverage
+	// Refactored reports the lines that are meant to change no behaviour: they are neither broken nor listed as unrun. It
+	// may be nil.
+	Refactored func(path string, line int) bool
 	// Budget bounds the trying, and is zero to try nothing. GateTime is how long one run of the gates took.
 	Budget, GateTime time.Duration
-	// Try runs the gates with one file replaced. It is nil when no gate runs tests.
-	Try func(context.Context, git.Edit) (Outcome, error)
+	// Try runs the tests on a mutant. It is nil when no gate runs tests.
+	Try func(context.Context, Mutant) (Outcome, error)
 }
 
-// Run returns the reading order.
+// Run probes the change, and returns the reading order.
 func Run(ctx context.Context, in Input) (record.Reading, error) {
 	hunks, reading := split(in)
-	slices.SortStableFunc(hunks, func(a, b *hunk) int { return cmp.Compare(b.risk, a.risk) })
-	candidates := slices.DeleteFunc(slices.Clone(hunks), func(h *hunk) bool { return !h.source })
-	reading.Candidates = len(candidates)
+	list := candidates(hunks)
+	reading.Candidates = len(list)
 	switch {
-	case len(candidates) == 0:
+	case len(list) == 0:
 	case in.Budget == 0:
 		reading.Skipped = "`probe_timeout` is 0"
 	case in.Try == nil:
@@ -61,70 +63,32 @@ func Run(ctx context.Context, in Input) (record.Reading, error) {
 	case in.GateTime > in.Budget:
 		reading.Skipped = fmt.Sprintf("one run of the gates takes longer than `probe_timeout` (%.0f s)", in.Budget.Seconds())
 	default:
-		if err := tryAll(ctx, in, candidates, &reading); err != nil {
+		if err := probe(ctx, in, list); err != nil {
 			return reading, err
+		}
+	}
+	for _, c := range list {
+		c.report(&reading)
+	}
+	for _, h := range hunks {
+		if n := len(h.unrun()); n > 0 {
+			h.Reason += " No test runs " + lines(n) + " of it."
 		}
 	}
 	reading.Hunks = choose(hunks)
 	return reading, nil
 }
 
-// choose returns the hunks that no test notices, and then the riskiest of the rest.
+// choose returns the hunks that no test notices, and then the first of the rest.
 func choose(hunks []*hunk) (order []record.Hunk) {
 	for _, unnoticed := range []bool{true, false} {
 		for _, h := range hunks {
 			room := len(order) < shown || unnoticed && len(order) < shownUnnoticed
 			// Outside source code the reason is the same for the whole file, so it is given once.
-			if room && h.Unnoticed == unnoticed && (h.source || !slices.ContainsFunc(order, func(o record.Hunk) bool { return o.Path == h.Path })) {
+			if room && h.Unnoticed == unnoticed && (h.class == guard.Source || !slices.ContainsFunc(order, func(o record.Hunk) bool { return o.Path == h.Path })) {
 				order = append(order, h.Hunk)
 			}
 		}
 	}
 	return order
-}
-
-func tryAll(ctx context.Context, in Input, hunks []*hunk, reading *record.Reading) error {
-	budget, cancel := context.WithTimeout(ctx, in.Budget)
-	defer cancel()
-	for _, h := range hunks {
-		content, err := fs.ReadFile(in.Head, h.Path)
-		if err != nil {
-			continue // too large to edit
-		}
-		outcome, how, err := tryHunk(budget, in, h, string(content))
-		if budget.Err() != nil {
-			break
-		}
-		if err != nil {
-			return err
-		}
-		reading.Tried++
-		switch outcome {
-		case Red:
-			reading.Noticed++
-			h.Reason += " A test notices if it breaks."
-		case Green:
-			h.Unnoticed, h.Reason = true, fmt.Sprintf("The gates stay green with %s.", how)
-		case Broken:
-			h.Reason += " Breaking it only stopped the build, so it may be untested."
-		}
-	}
-	return context.Cause(ctx)
-}
-
-// tryHunk breaks a hunk in one way after another, until one builds.
-func tryHunk(ctx context.Context, in Input, h *hunk, content string) (outcome Outcome, how string, err error) {
-	for _, m := range mutants(h, content) {
-		trial, cancel := context.WithTimeout(ctx, max(minTrialTime, 5*in.GateTime))
-		outcome, err = in.Try(trial, git.Edit{Path: h.Path, Mode: h.mode, Content: []byte(m.content)})
-		hung := trial.Err() != nil && ctx.Err() == nil
-		cancel()
-		if hung {
-			return Red, m.how, nil
-		}
-		if err != nil || outcome != Broken {
-			return outcome, m.how, err
-		}
-	}
-	return Broken, "", nil
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"ralph/internal/check/mutation"
+	"ralph/internal/check/results"
 	"ralph/internal/git"
 	"ralph/internal/record"
 )
@@ -43,10 +44,10 @@ func change(t *testing.T, before, after files) mutation.Input {
 	return mutation.Input{Patch: must(repo.Patch(t.Context(), from, to, 0, 1<<20)), Head: repo.Tree(to), Budget: time.Hour}
 }
 
-func run(t *testing.T, in mutation.Input, gates func(git.Edit) mutation.Outcome) record.Reading {
+func run(t *testing.T, in mutation.Input, gates func(mutation.Mutant) mutation.Outcome) record.Reading {
 	t.Helper()
 	if gates != nil {
-		in.Try = func(_ context.Context, e git.Edit) (mutation.Outcome, error) { return gates(e), nil }
+		in.Try = func(_ context.Context, m mutation.Mutant) (mutation.Outcome, error) { return gates(m), nil }
 	}
 	reading, err := mutation.Run(t.Context(), in)
 	if err != nil {
@@ -62,41 +63,6 @@ func places(reading record.Reading) (list []string) {
 	return list
 }
 
-func TestHowHunksAreBroken(t *testing.T) {
-	t.Parallel()
-	for _, c := range []struct{ path, before, after, was, becomes string }{
-		{"a.go", "", "package a\n\nimport (\n\t\"fmt\"\n)\n\n// F is 1 == 1.\nfunc F(n int) bool {\n\treturn n >= 10\n}\n", "n >= 10", "n < 10"},
-		{"name.go", "func F() string {\n\treturn \"old\"\n}\n", "func F() string {\n\treturn \"new\"\n}\n", "new", "old"},
-		{"a.py", "", "def f():\n    \"\"\"Is 1 == 1,\n    or 2 == 2?\n    \"\"\"\n    return True\n", "True", "False"},
-		{"a.ts", "", "/*\n a === b\n*/\nexport const f = (a: Array<string>) => a[0] === 'x != y';\n", "] ===", "] !=="},
-		{"a.rs", "", "fn f(a: Vec<u8>) -> usize {\n    a.len() + OFFSET\n}\n", "+", "-"},
-		{"A.java", "", "class A {\r\n  int limit = 41;\r\n}\r\n", "41", "42"},
-		{"a.rb", "", "def greet\n  puts 'hello'\nend", "hello", "Xhello"},
-		{"a b é.sh", "", "[ \"$1\" -gt 3 ]\n", "-gt", "-le"},
-		{"cut.c", "int f() {\n  check();\n  return 0;\n}\n", "int f() {\n  return 0;\n}\n", "{\n", "{\n  check();\n"},
-		{"end.js", "f(1)", "f(2)", "2", "1"},
-	} {
-		t.Run(c.path, func(t *testing.T) {
-			t.Parallel()
-			before := files{}
-			if c.before != "" {
-				before[c.path] = c.before
-			}
-			var tried []string
-			reading := run(t, change(t, before, files{c.path: c.after}), func(e git.Edit) mutation.Outcome {
-				tried = append(tried, e.Path+": "+string(e.Content))
-				return mutation.Green
-			})
-			if want := []string{c.path + ": " + strings.Replace(c.after, c.was, c.becomes, 1)}; !slices.Equal(tried, want) {
-				t.Fatalf("the probe tried %q, want %q", tried, want)
-			}
-			if len(reading.Hunks) != 1 || !reading.Hunks[0].Unnoticed {
-				t.Errorf("the reading is %+v", reading)
-			}
-		})
-	}
-}
-
 func three(t *testing.T) mutation.Input {
 	t.Helper()
 	return change(t, files{}, files{"a.py": "def dull():\n    return 1\n\n" +
@@ -107,8 +73,8 @@ func three(t *testing.T) mutation.Input {
 func TestRiskiestIsTriedFirstAndUnnoticedIsReadFirst(t *testing.T) {
 	t.Parallel()
 	var first string
-	reading := run(t, three(t), func(e git.Edit) mutation.Outcome {
-		content := string(e.Content)
+	reading := run(t, three(t), func(m mutation.Mutant) mutation.Outcome {
+		content := string(m.Edit.Content)
 		if first == "" {
 			first = content
 		}
@@ -126,7 +92,7 @@ func TestRiskiestIsTriedFirstAndUnnoticedIsReadFirst(t *testing.T) {
 	if want := []string{"a.py:1-2", "a.py:4-6", "a.py:8-10"}; !slices.Equal(places(reading), want) {
 		t.Fatalf("the order is %q, want %q", places(reading), want)
 	}
-	if want := "Adds 3 lines of branching code at `def login(password):`, and seems to touch access control or secrets. A test notices if it breaks."; reading.Hunks[1].Reason != want {
+	if want := "Adds 3 lines of branching code at `def login(password):`, and seems to touch access control or secrets. A test notices the one breakage tried."; reading.Hunks[1].Reason != want {
 		t.Errorf("the reason is %q", reading.Hunks[1].Reason)
 	}
 	if broken := reading.Hunks[2]; reading.Candidates != 3 || reading.Tried != 3 || reading.Noticed != 1 || broken.Unnoticed || !strings.Contains(broken.Reason, "only stopped the build") {
@@ -157,7 +123,7 @@ func TestSkipping(t *testing.T) {
 		"no gate runs tests": func(in *mutation.Input) { in.Try = nil },
 	} {
 		in := three(t)
-		in.Try = func(context.Context, git.Edit) (mutation.Outcome, error) {
+		in.Try = func(context.Context, mutation.Mutant) (mutation.Outcome, error) {
 			return mutation.Red, errors.New("the gates ran")
 		}
 		alter(&in)
@@ -171,7 +137,7 @@ func TestTheBudgetEndsTheTrying(t *testing.T) {
 	t.Parallel()
 	in := three(t)
 	in.Budget = 50 * time.Millisecond
-	in.Try = func(ctx context.Context, _ git.Edit) (mutation.Outcome, error) {
+	in.Try = func(ctx context.Context, _ mutation.Mutant) (mutation.Outcome, error) {
 		<-ctx.Done()
 		return mutation.Red, ctx.Err()
 	}
@@ -191,5 +157,47 @@ func TestAPatchThatWasCutShort(t *testing.T) {
 	in.Patch = in.Patch[:len(in.Patch)-10]
 	if got := places(run(t, in, nil)); !slices.Equal(got, []string{"a.py:1-1"}) {
 		t.Errorf("the order is %q", got)
+	}
+}
+
+func TestHunksTakeTurnsUntilEachHasASurvivor(t *testing.T) {
+	t.Parallel()
+	in := change(t, files{}, files{"a.py": "def f(a, b):\n    return a + b * 2\n\n\ndef g(a, b):\n    return a - b / 3\n"})
+	var tried []string
+	reading := run(t, in, func(m mutation.Mutant) mutation.Outcome {
+		if tried = append(tried, m.How); m.How == "`*` changed to `+`" {
+			return mutation.Green
+		}
+		return mutation.Red
+	})
+	want := []string{"`+` changed to `-`", "`-` changed to `+`", "`*` changed to `+`", "`/` changed to `*`", "`3` changed to `4`"}
+	if !slices.Equal(tried, want) {
+		t.Errorf("the probe tried %q, want %q", tried, want)
+	}
+	if h := reading.Hunks[0]; !h.Unnoticed || h.Reason != "The tests stay green with `*` changed to `+` on line 2." {
+		t.Errorf("the first hunk is %+v", h)
+	}
+	if h := reading.Hunks[1]; h.Unnoticed || !strings.HasSuffix(h.Reason, "A test notices each of the 3 breakages tried.") {
+		t.Errorf("the second hunk is %+v", h)
+	}
+}
+
+func TestBehaviourIsReadFirst(t *testing.T) {
+	t.Parallel()
+	in := change(t,
+		files{"a_test.go": "want(1)\n", "b.go": "package a\n\ntype Password struct {\n\tA int\n}\n", "pytest.ini": "a\n", "z.py": "x = 1\n"},
+		files{"a_test.go": "want(2)\n", "b.go": "package a\n\ntype Password struct {\n\tB int\n}\n", "pytest.ini": "b\n", "z.py": "x = 2\n"})
+	if got, want := places(run(t, in, nil)), []string{"z.py:1-1", "pytest.ini:1-1", "a_test.go:1-1", "b.go:4-4"}; !slices.Equal(got, want) {
+		t.Errorf("the order is %q, want %q", got, want)
+	}
+}
+
+func TestWhatWasNotTriedIsNotSaidToBeNoticed(t *testing.T) {
+	t.Parallel()
+	in := change(t, files{}, files{"a.py": "def f(a):\n    return a + 1\n"})
+	in.Coverage = results.Coverage{"a.py": {Run: []int{1}, NotRun: []int{2}}}
+	reading := run(t, in, func(mutation.Mutant) mutation.Outcome { return mutation.Red })
+	if reading.Tried != 0 || reading.Hunks[0].Reason != "Adds 2 lines at `def f(a):`. No test runs 1 line of it." {
+		t.Errorf("the reading is %+v", reading)
 	}
 }

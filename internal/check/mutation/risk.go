@@ -23,9 +23,12 @@ var hazards = []struct {
 
 var branching = regexp.MustCompile(`\b(if|elif|elsif|unless|for|while|case|catch|except|rescue)\b`)
 
+// behaviourRisk puts a change of behaviour before every other hunk.
+const behaviourRisk = 100
+
 // weigh scores a hunk by what it touches, how much it replaces and how much it branches, and says why.
-func weigh(h *hunk, class guard.Class) (risk int, reason string) {
-	switch class {
+func weigh(h *hunk) (risk int, reason string) {
+	switch h.class {
 	case guard.Test:
 		return 6, "Rewrites an existing test."
 	case guard.TestConfig:
@@ -36,10 +39,10 @@ func weigh(h *hunk, class guard.Class) (risk int, reason string) {
 	default:
 		return 1, "Changes configuration or data."
 	}
-	added := code(h.Path, h.added)
+	added := h.addedCode()
 	words := added + code(h.Path, h.removed)
 	branches := len(branching.FindAllString(added, 10))
-	risk = 2 + 2*branches + min(len(h.added)/10, 5) + min(2*len(h.removed), 10)
+	risk = behaviourRisk + 2*branches + min(len(h.added)/10, 5) + min(2*len(h.removed), 10)
 	switch {
 	case len(h.removed) == 0:
 		reason = "Adds " + lines(len(h.added))
@@ -48,10 +51,13 @@ func weigh(h *hunk, class guard.Class) (risk int, reason string) {
 	default:
 		reason = "Rewrites " + lines(len(h.removed))
 	}
+	if !h.behaviour {
+		return 2, reason + " at " + quote(words) + "."
+	}
 	if branches > 0 {
 		reason += " of branching code"
 	}
-	reason += glimpse(words)
+	reason += " at " + quote(words)
 	for _, hazard := range hazards {
 		if hazard.sign.MatchString(words) {
 			return risk + 10, reason + ", and seems to touch " + hazard.what + "."
@@ -67,11 +73,11 @@ func lines(n int) string {
 	return fmt.Sprintf("%d lines", n)
 }
 
-// glimpse quotes the start of some code, so that a reader can tell hunks apart without opening them.
-func glimpse(code string) string {
+// quote gives the start of some code as a code span.
+func quote(code string) string {
 	line, _, _ := strings.Cut(code, "\n")
 	if at := strings.IndexAny(line, "`|"); at >= 0 {
 		line = line[:at] + "…" // neither can stand in a code span
 	}
-	return " at `" + cut.Truncate(escape.OneLine(line), 50) + "`"
+	return "`" + cut.Truncate(escape.OneLine(line), 50) + "`"
 }
