@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/check/results"
 	"ralph/internal/config"
 	"ralph/internal/proc"
 	"ralph/internal/record"
@@ -23,6 +24,37 @@ const (
 
 // Run runs a gate once. A gate that fails is a result; the error is for one that could not be run, or the end of ctx.
 func Run(ctx context.Context, site proc.Site, g config.Gate) (record.Gate, error) {
+	return runAt(ctx, siteOf(site, g), g)
+}
+
+// Measure is Run that also reads what each test did. The report is nil when the gate runs no tests that Ralph can read.
+func Measure(ctx context.Context, site proc.Site, g config.Gate, want results.Request) (record.Gate, *results.Report, error) {
+	site = siteOf(site, g)
+	recorder, err := results.NewRecorder(site, g, want)
+	if err != nil {
+		return record.Gate{Name: g.Name, Cmd: g.Cmd, Blocking: g.Blocking}, nil, fmt.Errorf("measuring gate %s: %w", g.Name, err)
+	}
+	defer recorder.Close()
+	site.Env = slices.Concat(site.Env, recorder.Env())
+	result, err := runAt(ctx, site, g)
+	if err != nil {
+		return result, nil, err
+	}
+	return result, recorder.Report(), nil
+}
+
+// siteOf returns the site with the environment that a gate gets.
+func siteOf(site proc.Site, g config.Gate) proc.Site {
+	site = withTools(site, g.WorkingDir)
+	// Python would reuse a .pyc for a source that changed within the second and kept its size.
+	site.Env = slices.Concat([]string{"PYTHONDONTWRITEBYTECODE=1"}, site.Env)
+	for _, name := range slices.Sorted(maps.Keys(g.Env)) {
+		site.Env = append(site.Env, name+"="+g.Env[name])
+	}
+	return site
+}
+
+func runAt(ctx context.Context, site proc.Site, g config.Gate) (record.Gate, error) {
 	result := record.Gate{Name: g.Name, Cmd: g.Cmd, Blocking: g.Blocking}
 	if !isDir(site.Dir, g.WorkingDir) {
 		// A story may yet create it, so this is for the agent to fix.
@@ -31,10 +63,7 @@ func Run(ctx context.Context, site proc.Site, g config.Gate) (record.Gate, error
 		return result, ctx.Err()
 	}
 	command := proc.Command{Argv: proc.Shell(g.Cmd), Dir: g.WorkingDir, Timeout: cmp.Or(g.Timeout, config.DefaultGateTimeout)}
-	for _, name := range slices.Sorted(maps.Keys(g.Env)) {
-		command.Env = append(command.Env, name+"="+g.Env[name])
-	}
-	ran, output, err := capture(ctx, withTools(site, g.WorkingDir), command)
+	ran, output, err := capture(ctx, site, command)
 	if err != nil {
 		return result, fmt.Errorf("running gate %s: %w", g.Name, err)
 	}
@@ -47,12 +76,12 @@ func Run(ctx context.Context, site proc.Site, g config.Gate) (record.Gate, error
 }
 
 // Green reports whether every blocking gate passed.
-func Green(results []record.Gate) bool { return !slices.ContainsFunc(results, blocks) }
+func Green(gates []record.Gate) bool { return !slices.ContainsFunc(gates, blocks) }
 
 // Failures describes each blocking gate that failed, in plain text. It is empty when they are green.
-func Failures(results []record.Gate) string {
+func Failures(gates []record.Gate) string {
 	var parts []string
-	for _, g := range results {
+	for _, g := range gates {
 		if !blocks(g) {
 			continue
 		}
