@@ -47,6 +47,8 @@ type Gate struct {
 	Env        map[string]string
 	// Paths are globs. A story that changes no matching file skips the gate; with none, every story runs it.
 	Paths []string
+	// Results and Coverage are globs, from the repository's root, of the reports that the command writes.
+	Results, Coverage []string
 }
 
 // Tool is a program that the repository's commands need, such as node or golangci-lint.

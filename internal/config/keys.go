@@ -69,6 +69,8 @@ func (d *draft) gates() rule {
 			key("working_dir", "Where it runs, relative to the repository's root.", text(&g.WorkingDir, cleanDir)),
 			key("env", "Variables added to its environment.", environment(&g.Env)),
 			key("paths", "Globs. A story that changes no matching file skips the gate.", list(&g.Paths, cleanGlob)),
+			key("results", "Globs of the JUnit XML files that it writes.", list(&g.Results, cleanGlob)),
+			key("coverage", "Globs of the LCOV, Cobertura or Go coverage files that it writes.", list(&g.Coverage, cleanGlob)),
 		))
 	})
 }

@@ -19,7 +19,8 @@ const everyKey = `{
   "agent_command": "claude", "agent_mode": "cli", "model": "large",
   "quality_gates": {
     "zeta": "make zeta",
-    "alpha": {"cmd": "npm test", "blocking": false, "timeout": 1.5, "working_dir": "./web/", "env": {"A": "b", "N": 3, "CI": true}, "paths": "web/"}
+    "alpha": {"cmd": "npm test", "blocking": false, "timeout": 1.5, "working_dir": "./web/", "env": {"A": "b", "N": 3, "CI": true}, "paths": "web/",
+      "results": "./web/junit/*.xml", "coverage": ["web/lcov.info"]}
   },
   "setup": "npm ci",
   "tools": {"node": 22, "npm:@scope/cli": ">=1.10 <2"},
@@ -52,7 +53,8 @@ func TestEveryKeyIsRead(t *testing.T) {
 		Agent: Agent{"claude", "cli", "large"},
 		Gates: []Gate{
 			{Name: "zeta", Cmd: "make zeta", Blocking: true, Timeout: 600 * time.Second},
-			{Name: "alpha", Cmd: "npm test", Timeout: 1500 * time.Millisecond, WorkingDir: "web", Env: map[string]string{"A": "b", "N": "3", "CI": "true"}, Paths: []string{"web/**"}},
+			{Name: "alpha", Cmd: "npm test", Timeout: 1500 * time.Millisecond, WorkingDir: "web", Env: map[string]string{"A": "b", "N": "3", "CI": "true"}, Paths: []string{"web/**"},
+				Results: []string{"web/junit/*.xml"}, Coverage: []string{"web/lcov.info"}},
 		},
 		Setup:    []string{"npm ci"},
 		Tools:    []Tool{{"node", "22"}, {"npm:@scope/cli", ">=1.10 <2"}},

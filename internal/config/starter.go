@@ -31,7 +31,9 @@ func (t gateTable) MarshalJSON() ([]byte, error) {
 			WorkingDir string            `json:"working_dir,omitempty"`
 			Env        map[string]string `json:"env,omitempty"`
 			Paths      []string          `json:"paths,omitempty"`
-		}{g.Cmd, g.Blocking, g.Timeout.Seconds(), g.WorkingDir, g.Env, g.Paths})...)
+			Results    []string          `json:"results,omitempty"`
+			Coverage   []string          `json:"coverage,omitempty"`
+		}{g.Cmd, g.Blocking, g.Timeout.Seconds(), g.WorkingDir, g.Env, g.Paths, g.Results, g.Coverage})...)
 	}
 	return append(append([]byte{'{'}, bytes.Join(members, []byte{','})...), '}'), nil
 }
