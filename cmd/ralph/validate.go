@@ -41,10 +41,16 @@ type validatedStory struct {
 	Title    string     `json:"title"`
 	Status   prd.Status `json:"status"`
 	Criteria []string   `json:"criteria"`
+	// Type is guessed from the title unless TypeDeclared is set.
+	Type         prd.Type `json:"type"`
+	TypeDeclared bool     `json:"type_declared"`
 }
 
 func describeStory(s prd.Story) validatedStory {
-	return validatedStory{ID: s.ID, Title: s.Title, Status: s.Status, Criteria: append([]string{}, s.Criteria...)}
+	return validatedStory{
+		ID: s.ID, Title: s.Title, Status: s.Status, Criteria: append([]string{}, s.Criteria...),
+		Type: s.ExpectedType(), TypeDeclared: s.Type != "",
+	}
 }
 
 func newValidateCommand() *cobra.Command {

@@ -38,6 +38,7 @@ type canonicalPRD struct {
 type canonicalStory struct {
 	ID            string   `json:"id"`
 	Title         string   `json:"title"`
+	Type          Type     `json:"type,omitempty"`
 	Description   string   `json:"description"`
 	Criteria      []string `json:"acceptanceCriteria,omitzero"`
 	Priority      int      `json:"priority"`
@@ -57,7 +58,7 @@ func Marshal(p PRD) []byte {
 	out := canonicalPRD{p.Project, p.BranchName, p.Description, make([]canonicalStory, len(p.Stories))}
 	for i, s := range p.Stories {
 		out.Stories[i] = canonicalStory{
-			ID: s.ID, Title: s.Title, Description: s.Description, Criteria: s.Criteria, Priority: s.Priority,
+			ID: s.ID, Title: s.Title, Type: s.Type, Description: s.Description, Criteria: s.Criteria, Priority: s.Priority,
 			DependsOn: s.DependsOn, Files: s.Files, Model: s.Model, CommitMessage: s.CommitMessage,
 			Passes: s.Status == Done, Notes: s.Notes, BlockedReason: s.BlockedReason,
 		}
@@ -90,7 +91,7 @@ func Unmarshal(data []byte) (PRD, error) {
 			return PRD{}, fmt.Errorf("reading the stored stories: story %q has the unknown status %q", s.ID, s.Status)
 		}
 		p.Stories = append(p.Stories, Story{
-			ID: s.ID, Title: s.Title, Description: s.Description, Criteria: s.Criteria, Priority: s.Priority,
+			ID: s.ID, Title: s.Title, Type: s.Type, Description: s.Description, Criteria: s.Criteria, Priority: s.Priority,
 			DependsOn: s.DependsOn, Files: s.Files, Model: s.Model, CommitMessage: s.CommitMessage,
 			Status: s.Status, Notes: s.Notes, BlockedReason: s.BlockedReason,
 		})

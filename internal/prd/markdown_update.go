@@ -148,6 +148,9 @@ func storyLines(s Story, level uint8) []string {
 	if s.Status == Blocked && s.BlockedReason != "" {
 		lines = append(lines, reasonLabel+quote(s.BlockedReason))
 	}
+	if s.Type != "" {
+		lines = append(lines, "**Type:** "+string(s.Type))
+	}
 	if len(s.DependsOn) > 0 {
 		lines = append(lines, "**Depends on:** "+strings.Join(s.DependsOn, ", "))
 	}

@@ -71,6 +71,7 @@ func (r *report) readStory(n textfile.Node) draft {
 		r.fail(id.Offset(), `an id must be a string or a number; write "id": "US-001"`)
 	}
 	d.ID = strings.TrimSpace(id.Text())
+	d.Type = TypeOf(members.Get("type").Text())
 	d.Notes = describe(members.Get("notes"))
 	d.Model = strings.TrimSpace(members.Get("model").Text())
 	d.CommitMessage = members.Get("commitMessage").Text()

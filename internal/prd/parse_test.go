@@ -174,7 +174,7 @@ func TestSchemaHasEveryKeyThatMarshalWrites(t *testing.T) {
 		} `json:"$defs"`
 	}
 	var written struct{ UserStories []map[string]json.RawMessage }
-	full := Story{Criteria: []string{}, DependsOn: []string{}, Files: []string{}, Status: Blocked, BlockedReason: "r", Model: "m", CommitMessage: "c"}
+	full := Story{Type: Fix, Criteria: []string{}, DependsOn: []string{}, Files: []string{}, Status: Blocked, BlockedReason: "r", Model: "m", CommitMessage: "c"}
 	if err := errors.Join(json.Unmarshal(Schema(), &schema), json.Unmarshal(Marshal(PRD{Stories: []Story{full}}), &written)); err != nil {
 		t.Fatal(err)
 	}

@@ -28,6 +28,8 @@ type Story struct {
 	Title       string
 	Description string
 	Criteria    []string
+	// Type is empty unless a writer or the planner declared one; see ExpectedType.
+	Type Type
 	// Priority orders stories, lowest first; ties go by position.
 	Priority int
 	// DependsOn is nil when the story declares nothing, and empty when it declares that it needs nothing.

@@ -36,7 +36,7 @@ type section struct {
 
 // fieldNames maps each folded label to the field that it sets.
 var fieldNames = map[string]string{
-	"status": "status", "priority": "priority", "model": "model", "files": "files",
+	"status": "status", "priority": "priority", "model": "model", "files": "files", "type": "type",
 	"dependson": "dependson", "dependencies": "dependson", "blockedby": "dependson",
 	"blockedreason": "blockedreason", "branch": "branch", "branchname": "branch",
 }
@@ -173,6 +173,9 @@ func (r *sectionReader) takeField(name string, f field) bool {
 	if _, known := statusWord(f.value); name == "status" && !known && strings.ContainsAny(f.value, "0123456789") {
 		return false
 	}
+	if name == "type" && TypeOf(f.value) == "" {
+		return false
+	}
 	r.fields[name] = f
 	return true
 }
@@ -251,6 +254,7 @@ func CriteriaIn(markdown string) (criteria []string, rest string) {
 // readFields fills in what a story's fields say, all but its status.
 func (r *report) readFields(d *draft, fields map[string]field) {
 	r.rank(d, fields["priority"].value)
+	d.Type = TypeOf(fields["type"].value)
 	d.Model = unwrap(fields["model"].value)
 	d.BlockedReason = unquote(fields["blockedreason"].value)
 	d.Files = splitReferences(fields["files"].value)

@@ -51,7 +51,7 @@ func ParseTicket(data []byte) (Ticket, []string, error) {
 
 var (
 	// sharedKeys may stand in the front matter or in the text; frontKeys are all that the front matter is read for.
-	sharedKeys = []string{"status", "priority", "model", "files", "blockedreason", "blockedby", "dependencies", "dependson"}
+	sharedKeys = []string{"status", "type", "priority", "model", "files", "blockedreason", "blockedby", "dependencies", "dependson"}
 	frontKeys  = append([]string{"id", "title", "objective", "name", "created", "note", "notes", "reason"}, sharedKeys...)
 )
 
@@ -273,6 +273,9 @@ func frontMatter(s Story) []string {
 // MarshalTicket writes a story as a new ticket.
 func MarshalTicket(s Story) []byte {
 	lines := append(frontMatter(s), "title: "+quote(s.Title))
+	if s.Type != "" {
+		lines = append(lines, "type: "+string(s.Type))
+	}
 	if len(s.DependsOn) > 0 {
 		lines = append(lines, "depends_on: "+textfile.QuoteAll(s.DependsOn))
 	}

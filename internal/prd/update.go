@@ -219,6 +219,7 @@ func spell(s Story, neighbour textfile.Members, words vocabulary) string {
 	}
 	add(idKeys, textfile.Quote(s.ID))
 	add(titleKeys, textfile.Quote(s.Title))
+	optional("type", string(s.Type))
 	add([]string{"description"}, textfile.Quote(s.Description))
 	add(criteriaKeys, textfile.QuoteAll(s.Criteria))
 	if neighbour.Get("priority").Exists() {

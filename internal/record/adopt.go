@@ -162,7 +162,7 @@ func Replaced(before, now prd.Story) bool {
 }
 
 // Admit takes in what may change in a source while sessions can write to it: the priorities that it lists, and the
-// added stories, which replace the drafts. They get no allowed paths and no pass, since a session may have written them.
+// added stories, which replace the drafts. They get no allowed paths, type or pass, since a session may have written them.
 func (r *Record) Admit(source prd.PRD, added []prd.Story, drafts map[string]bool) {
 	known, listed := byID(r.PRD), byID(source)
 	var stories []prd.Story
@@ -175,6 +175,7 @@ func (r *Record) Admit(source prd.PRD, added []prd.Story, drafts map[string]bool
 		}
 	}
 	for _, s := range added {
+		s.Type = ""
 		if s.Status == prd.Done {
 			s.Status = prd.Todo
 		}

@@ -46,3 +46,14 @@ func TestAdoptFollowsAPersonsEditsToTheSource(t *testing.T) {
 		t.Errorf("a story that no one vouched for may change %q", allowed)
 	}
 }
+
+func TestOnlyAVouchedTypeSetsTheCommitType(t *testing.T) {
+	rec := runOf(prd.Story{ID: "edited"})
+	rec.Adopt(prd.PRD{Stories: []prd.Story{{ID: "edited", Type: prd.Docs}, {ID: "guessed", Title: "Document the flags"}}}, RecordWins)
+	rec.Admit(rec.PRD, []prd.Story{{ID: "drafted", Type: prd.Chore}}, nil)
+	for id, want := range map[string]string{"edited": "docs", "guessed": "feat", "drafted": "feat"} {
+		if got := rec.Kind(id).CommitType; got != want {
+			t.Errorf("%s is committed as %s, want %s", id, got, want)
+		}
+	}
+}

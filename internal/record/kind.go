@@ -12,7 +12,7 @@ const (
 type Kind struct {
 	// Rank orders the stories that could start: the lowest goes first.
 	Rank int
-	// CommitType is the type in the subject of the story's commit.
+	// CommitType is the type in the subject of the story's commit. A type that the story declares replaces it.
 	CommitType string
 	// Merge is set when the story brings in the commit Story.Merge. It runs alone, starts from the merge's result, and
 	// is made again instead of being rebased.
@@ -62,6 +62,9 @@ func (r *Record) Kind(id string) Kind {
 	kind, known := kinds[origin]
 	if !known || origin == "" && strings.HasPrefix(strings.ToUpper(id), bugPrefix) {
 		kind = bugKind
+	}
+	if s := r.PRD.Story(id); s != nil && s.Type != "" {
+		kind.CommitType = string(s.Type)
 	}
 	kind.Evidence = kinds[r.Story(r.Original(id)).Origin].Evidence
 	return kind

@@ -29,6 +29,9 @@ func Markdown(p prd.PRD, name string) []byte {
 			criteria = append(criteria, "- [ ] "+line(c))
 		}
 		parts = append(parts, heading("### "+ids[s.ID]+": "+s.Title))
+		if s.Type != "" {
+			parts = append(parts, "**Type:** "+string(s.Type))
+		}
 		if s.DependsOn != nil {
 			parts = append(parts, "**Depends on:** "+cmp.Or(strings.Join(needs, ", "), "none"))
 		}

@@ -96,7 +96,7 @@ func (g *graph) waitsFor(b *bead) (ids []string) {
 }
 
 func (g *graph) story(b *bead) prd.Story {
-	s := prd.Story{ID: b.storyID(), Title: b.Title, Description: b.Description, Notes: b.Notes, Priority: b.Priority, Status: prd.Todo}
+	s := prd.Story{ID: b.storyID(), Title: b.Title, Type: prd.TypeOf(b.Type), Description: b.Description, Notes: b.Notes, Priority: b.Priority, Status: prd.Todo}
 	if s.Criteria = prd.SplitCriteria(b.Acceptance); len(s.Criteria) == 0 {
 		s.Criteria, s.Description = prd.CriteriaIn(b.Description)
 	}

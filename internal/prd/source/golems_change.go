@@ -135,6 +135,8 @@ func spellGolems(s prd.Story) string {
 	fields := []string{`"id": ` + textfile.Quote(s.ID), `"title": ` + textfile.Quote(s.Title)}
 	if prd.IsBug(s.ID) {
 		fields = append(fields, `"type": "bug"`, `"priority": "high"`)
+	} else if s.Type != "" {
+		fields = append(fields, `"type": `+textfile.Quote(string(s.Type)))
 	}
 	criteria := make([]string, len(s.Criteria))
 	for i, c := range s.Criteria {
