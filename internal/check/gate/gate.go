@@ -40,7 +40,7 @@ func Measure(ctx context.Context, site proc.Site, g config.Gate, want results.Re
 	if err != nil {
 		return result, nil, err
 	}
-	return result, recorder.Report(), nil
+	return result, recorder.Report(result.Output), nil
 }
 
 // siteOf returns the site with the environment that a gate gets.

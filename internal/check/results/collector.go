@@ -96,6 +96,8 @@ func (c *collector) merge(t Test) {
 	c.tests[t.ID()] = t
 }
 
+func (c *collector) forgetTests() { c.tests, c.order, c.messages = map[ID]Test{}, nil, 0 }
+
 func (c *collector) addUnbuilt(name string) {
 	if name != "" && len(name) <= maxMessageSize && len(c.unbuilt) < maxFiles {
 		c.unbuilt[c.redactor.String(name)] = true
@@ -145,4 +147,9 @@ func (m *message) add(line string) {
 	}
 }
 
-func (m *message) String() string { return string(m.text) }
+func (m *message) String() string {
+	if m == nil {
+		return ""
+	}
+	return string(m.text)
+}

@@ -15,7 +15,9 @@ import (
 
 // The gate can write anything into the files that are read here.
 const (
-	maxFileSize   = 256 << 20
+	maxFileSize = 256 << 20
+	// maxParsedSize is for formats of which much is in memory at once.
+	maxParsedSize = 64 << 20
 	maxSourceSize = 4 << 20
 	maxLineSize   = 1 << 20
 	maxFiles      = 50_000
@@ -54,6 +56,24 @@ func (c *checkout) relative(absolute string) string {
 func (c *checkout) isFile(name string) bool {
 	info, err := c.Stat(name)
 	return err == nil && info.Mode().IsRegular()
+}
+
+// locate finds the file that a report names: by an absolute path, or by one from any of some directories or those above them.
+func (c *checkout) locate(name string, dirs ...string) string {
+	if filepath.IsAbs(name) {
+		name, dirs = c.relative(name), []string{"."}
+	}
+	for _, dir := range dirs {
+		for dir = path.Clean(dir); name != ""; dir = path.Dir(dir) {
+			if file := path.Join(dir, name); c.isFile(file) {
+				return file
+			}
+			if dir == "." || dir == "/" {
+				break
+			}
+		}
+	}
+	return ""
 }
 
 // source returns a file's text, or nil if it cannot be read or is too large.

@@ -9,9 +9,6 @@ import (
 	"golang.org/x/tools/cover"
 )
 
-// maxProfileSize is lower than maxFileSize, since a profile is parsed whole.
-const maxProfileSize = 64 << 20
-
 // goRun is one run of a test binary.
 type goRun struct {
 	pkg     *goPackage
@@ -28,7 +25,7 @@ func (r *Recorder) readGoCoverage(c *collector, modules goModules, runs []goRun)
 		if run.pkg.startsItself || run.pkg.startsPrograms && built {
 			c.lines.doubt(golang)
 		}
-		file, err := open(r.scratch, run.profile, maxProfileSize)
+		file, err := open(r.scratch, run.profile, maxParsedSize)
 		if err == nil {
 			err = reader.read(file, run.pkg.testFiles)
 			file.Close()

@@ -55,7 +55,7 @@ func (r *Recorder) readGo(c *collector) {
 			runs = append(runs, goRun{pkg, strings.TrimSuffix(name, ".gotest") + ".goprofile"})
 		}
 	}
-	if r.want.Coverage {
+	if r.tracesLines() {
 		r.readGoCoverage(c, modules, runs)
 	}
 }

@@ -33,6 +33,8 @@ type Recorder struct {
 	scratch  *os.Root
 	// env holds the variables that start the hooks.
 	env []string
+	// before has the report files that were there before the gate ran.
+	before map[string]fileVersion
 }
 
 // NewRecorder prepares to measure a gate. The site's environment must be the one that the gate would get.
@@ -46,6 +48,7 @@ func NewRecorder(site proc.Site, g config.Gate, want Request) (*Recorder, error)
 		r.Close()
 		return nil, fmt.Errorf("installing the hooks: %w", err)
 	}
+	r.before = r.versions(slices.Concat(r.resultFiles(), r.matches(g.Coverage)))
 	return r, nil
 }
 
@@ -53,10 +56,17 @@ func NewRecorder(site proc.Site, g config.Gate, want Request) (*Recorder, error)
 func (r *Recorder) Env() []string { return r.env }
 
 // Report reads what the gate left, once it has ended. It is nil if the gate ran no tests that Ralph can read.
-func (r *Recorder) Report() *Report {
+// The output need not be whole: it serves only to name the files that Maven could not compile.
+func (r *Recorder) Report(output string) *Report {
 	c := newCollector(r.checkout, r.site.Redactor, r.scratch.Name(), r.site.Temp)
 	r.readEvents(c)
 	r.readGo(c)
+	r.readCargo(c)
+	readMavenErrors(c, output)
+	r.readJUnit(c)
+	if r.want.Coverage {
+		r.readCoverageFiles(c)
+	}
 	return c.report(r.want.Coverage)
 }
 
@@ -84,11 +94,14 @@ func (r *Recorder) install() error {
 	r.set("RALPH_RESULTS_ROOT", r.checkout.realPath)
 	r.set("RALPH_RESULTS_NESTED", "")
 	r.set("RALPH_RESULTS_COVERAGE", "")
-	if r.want.Coverage {
+	if r.tracesLines() {
 		r.set("RALPH_RESULTS_COVERAGE", "1")
 	}
-	return errors.Join(r.copyHooks(), r.scratch.Mkdir(outDir, 0o700), r.hookGo(), r.hookNode(), r.hookPython())
+	return errors.Join(r.copyHooks(), r.scratch.Mkdir(outDir, 0o700), r.hookGo(), r.hookNode(), r.hookPython(), r.hookCargo())
 }
+
+// tracesLines reports whether the hooks measure coverage. They do not for a gate that names its own.
+func (r *Recorder) tracesLines() bool { return r.want.Coverage && len(r.gate.Coverage) == 0 }
 
 func (r *Recorder) copyHooks() error {
 	return fs.WalkDir(hooks, "hooks", func(name string, entry fs.DirEntry, err error) error {

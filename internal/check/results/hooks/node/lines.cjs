@@ -1,6 +1,7 @@
 // Line coverage from V8's counters, for files that run exactly as they are on disk.
 'use strict';
-const { readFileSync } = require('fs');
+const { existsSync, readFileSync } = require('fs');
+const path = require('path');
 const { fileURLToPath } = require('url');
 const events = require('./events.cjs');
 
@@ -45,6 +46,7 @@ function trace() {
 
 // A child with an environment of its own runs without the hook.
 function watchChildren() {
+  if (!events.coverage) return;
   const childProcess = require('child_process');
   const check = (options) => {
     const env = options && options.env;
@@ -100,4 +102,13 @@ function withoutComments(source) {
   return source.replace(/(?:^|[{};])[ \t]*(?:\/\/.*|\/\*[^]*?\*\/)/gm, (comment) => comment.replace(/[^\n]/g, ' '));
 }
 
-module.exports = { trace, untraced, watchChildren };
+// Returns the settings of an Istanbul reporter that hands over a runner's own coverage, given the folder of its reports.
+function lcovReporter(folder) {
+  const file = `${events.unique}.lcov`;
+  events.emit('tracing');
+  process.once('exit', () => existsSync(file) && events.emit('traced'));
+  watchChildren();
+  return ['lcovonly', { file: path.relative(folder, file), projectRoot: events.root }];
+}
+
+module.exports = { trace, untraced, watchChildren, lcovReporter };
