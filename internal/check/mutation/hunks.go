@@ -153,7 +153,7 @@ func (h *hunk) with(fragment *gitdiff.TextFragment) hunk {
 }
 
 // definitions splits source code at blank lines outside functions, which gives about one part for each function. The
-// first part keeps the removed lines.
+// removed lines go to the part that starts most like them.
 func definitions(whole hunk) []*hunk {
 	if whole.source == nil || len(whole.added) == 0 {
 		return []*hunk{&whole}
@@ -165,13 +165,24 @@ func definitions(whole hunk) []*hunk {
 			continue
 		}
 		part := whole
-		part.at, part.added, from = whole.at+from, whole.added[from:i], i
+		part.at, part.added, part.removed, from = whole.at+from, whole.added[from:i], nil, i
 		for len(part.added) > 1 && strings.TrimSpace(part.added[len(part.added)-1]) == "" {
 			part.added = part.added[:len(part.added)-1]
 		}
-		parts, whole.removed = append(parts, &part), nil
+		parts = append(parts, &part)
+	}
+	if len(whole.removed) > 0 {
+		alike := func(h *hunk) int { return sharedStart(h.added[0], whole.removed[0]) }
+		slices.MaxFunc(parts, func(a, b *hunk) int { return cmp.Compare(alike(a), alike(b)) }).removed = whole.removed
 	}
 	return parts
+}
+
+func sharedStart(a, b string) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
 }
 
 // startsDefinition reports whether the added line with an index is unindented, or between a class's methods.
