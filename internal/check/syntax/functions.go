@@ -11,7 +11,7 @@ import (
 
 // Function is a function or a method that has a body.
 type Function struct {
-	// Name is empty for a Go literal. Other languages' nameless functions are not listed.
+	// Name is empty for a Go literal that is no variable's first value. Other languages' nameless functions are not listed.
 	Name string
 	// Head is the signature, and Body what is inside the braces or after the colon.
 	Head, Body Span
@@ -128,12 +128,17 @@ func (f *File) goFunctions() (found []Function) {
 		}
 		found = append(found, fn)
 	}
+	names := map[ast.Expr]string{}
 	ast.Inspect(file, func(node ast.Node) bool {
 		switch fn := node.(type) {
 		case *ast.FuncDecl:
 			add(fn.Name.Name, fn.Type, fn.Body)
+		case *ast.ValueSpec:
+			if len(fn.Names) == 1 && len(fn.Values) == 1 {
+				names[fn.Values[0]] = fn.Names[0].Name
+			}
 		case *ast.FuncLit:
-			add("", fn.Type, fn.Body)
+			add(names[fn], fn.Type, fn.Body)
 		}
 		return true
 	})
