@@ -13,7 +13,8 @@ import (
 )
 
 func newReportCommand() *cobra.Command {
-	return &cobra.Command{
+	var asJSON bool
+	cmd := &cobra.Command{
 		Use:   "report [BRANCH]",
 		Short: "Print a local run's evidence, as its pull request would show it",
 		Long:  "It prints markdown for the run on BRANCH, or on the present branch, or else for this checkout's last run.",
@@ -37,6 +38,9 @@ func newReportCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
+				if rec != nil && asJSON {
+					return printJSON(cmd.OutOrStdout(), report.NewData(rec))
+				}
 				if rec != nil {
 					_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSpace(escape.Terminal(report.Text(rec))))
 					return err
@@ -45,4 +49,6 @@ func newReportCommand() *cobra.Command {
 			return unfinished(fmt.Errorf("the branch %q has had no run to report; start one with `ralph run`", branches[0]))
 		},
 	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the evidence as JSON")
+	return cmd
 }
