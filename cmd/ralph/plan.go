@@ -20,6 +20,7 @@ import (
 	"ralph/internal/prd/plan"
 	"ralph/internal/text/escape"
 	"ralph/internal/ui/report"
+	"ralph/internal/ui/terminal"
 )
 
 const (
@@ -85,6 +86,10 @@ func planIdea(cmd *cobra.Command, s *standaloneSession, idea, name string) error
 	fmt.Fprintln(out)
 	for _, s := range stories.Stories {
 		fmt.Fprintln(out, "-", escape.OneLine(s.Title))
+	}
+	// The file numbers the stories afresh, and the warnings use its ids.
+	if saved, _, err := prd.ParseMarkdown(plan.Markdown(stories, name)); err == nil {
+		terminal.PrintLabelled(out, "warning", s.dir.ProtectedWarnings(ctx, saved))
 	}
 	fmt.Fprintf(out, "\nWrote %[1]s (%[2]s). Read it, and then:\n  ralph run --prd %[1]s\n", authoringPath(path), report.Cost(planner.Spend))
 	return nil

@@ -113,6 +113,11 @@ func (v *validation) check(ctx context.Context, flags local.Paths) {
 		stories, err := p.FindSource(ctx)
 		v.checkStories(os.DirFS(p.Root), stories, err)
 	}
+	// What is protected depends on ralph.json, whose own faults are reported only when it is checked.
+	if _, err := p.ReadConfig(); err != nil {
+		p.Config = config.Default()
+	}
+	v.note("", p.ProtectedWarnings(ctx, v.read), nil)
 }
 
 func exists(name string) bool {

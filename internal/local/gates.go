@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"errors"
-	"os"
 
 	"ralph/internal/check/gate"
 	"ralph/internal/check/project"
@@ -18,10 +17,7 @@ import (
 
 // GatePlan returns what the configuration names, and what is found in the files as they are on disk.
 func (w *Workdir) GatePlan(ctx context.Context) (project.Plan, error) {
-	if w.Repo == nil {
-		return project.Resolve(w.Config, os.DirFS(w.Root)), nil
-	}
-	files, err := w.Repo.Files(ctx)
+	files, err := w.files(ctx)
 	if err != nil {
 		return project.Plan{}, err
 	}

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
 	"ralph/internal/config"
+	"ralph/internal/prd"
+	"ralph/internal/prd/plan"
 	"ralph/internal/prd/source"
 	"ralph/internal/record"
 )
@@ -139,6 +142,23 @@ func (w *Workdir) CurrentRecord(ctx context.Context, stories source.Source) (*re
 	}
 	rec.Adopt(read, record.SourceWins)
 	return rec, nil
+}
+
+// files returns the files on disk that git does not ignore.
+func (w *Workdir) files(ctx context.Context) (fs.FS, error) {
+	if w.Repo == nil {
+		return os.DirFS(w.Root), nil
+	}
+	return w.Repo.Files(ctx)
+}
+
+// ProtectedWarnings returns plan.Protected for the files as they are on disk. Files that cannot be listed give none.
+func (w *Workdir) ProtectedWarnings(ctx context.Context, stories prd.PRD) []string {
+	files, err := w.files(ctx)
+	if err != nil {
+		return nil
+	}
+	return plan.Protected(stories, w.Config, files)
 }
 
 // Relative turns a path from the current directory into one from the root, and reports whether it lies inside.

@@ -75,6 +75,9 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	} else {
 		err = a.implement(ctx)
 	}
+	if err == nil {
+		err = a.work.format(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -104,9 +107,9 @@ func (a *attempt) verify(ctx context.Context) error {
 func (a *attempt) fail(ctx context.Context, f *failure) (blocked bool, err error) {
 	f.reason, f.output = a.Redactor.String(f.reason), a.Redactor.String(f.output)
 	blocked = f.final || a.attemptNumber() >= a.Config.Limits.MaxAttempts
-	var patch string
+	var saved savedWork
 	if blocked {
-		if patch, err = a.work.savePatch(ctx); err != nil {
+		if saved, err = a.work.saveBlocked(ctx, f); err != nil {
 			return false, err
 		}
 	}
@@ -117,13 +120,13 @@ func (a *attempt) fail(ctx context.Context, f *failure) (blocked bool, err error
 		ended := tx.EndAttempt(a.story.ID, time.Since(a.began))
 		ended.Fail(strings.TrimSpace(f.reason + "\n\n" + f.output))
 		if blocked {
-			a.recordBlock(tx.Record, ended, f, patch)
+			a.recordBlock(tx.Record, ended, f, saved)
 		}
 		return nil
 	}
-	if err = a.recorder.update(ctx, note); refusal(err) != nil && patch != "" {
+	if err = a.recorder.update(ctx, note); refusal(err) != nil && saved.patch != "" {
 		// The server may object to the patch for the reason that it objected to the commit.
-		patch = ""
+		saved = savedWork{}
 		err = a.recorder.update(ctx, note)
 	}
 	if err != nil {
@@ -146,7 +149,7 @@ func (a *attempt) savePending(ctx context.Context, cause error) error {
 	}
 	ctx, cancel := afterCancel(ctx)
 	defer cancel()
-	patch, err := a.work.savePatch(ctx)
+	patch, err := a.work.savePatch(ctx, a.work.diff.After)
 	if err != nil || patch == "" {
 		return err
 	}

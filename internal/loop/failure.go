@@ -17,6 +17,8 @@ type failure struct {
 	question       string
 	// final blocks the story whatever attempts it has left.
 	final bool
+	// protected is set when a finished session failed for a change that a writer could allow.
+	protected *protectedChange
 }
 
 func (f *failure) Error() string { return f.reason }

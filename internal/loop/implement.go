@@ -8,6 +8,7 @@ import (
 	"ralph/internal/agent/memory"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
+	"ralph/internal/text/cut"
 )
 
 // implement runs one session, and makes what it may keep of its files the work.
@@ -31,6 +32,8 @@ func (a *attempt) implement(ctx context.Context) error {
 	switch {
 	case err != nil && !isFailure:
 		return err
+	case isFailure && violated.protected != nil:
+		return a.judgeProtected(violated, promise, result)
 	case promise.Blocked:
 		return &failure{reason: "The agent has a question.", question: a.Redactor.String(promise.Text), final: true}
 	case isFailure:
@@ -40,7 +43,20 @@ func (a *attempt) implement(ctx context.Context) error {
 	case promise.Failed:
 		return &failure{reason: "The agent gave up.", output: promise.Text}
 	}
-	return a.work.format(ctx)
+	return nil
+}
+
+// judgeProtected completes the failure of a session that made a protected change. One that says why stops the story
+// at once. The work of one that broke off or gave up is not finished, so allowing its files would not be enough.
+func (a *attempt) judgeProtected(f *failure, promise agent.Promise, result agent.Result) *failure {
+	if reason := reasonFor(f.protected.paths, promise, result.Message); reason != "" || promise.Blocked {
+		f.question = cut.Truncate(a.Redactor.String(reason), maxReason)
+		f.needsWriter("The agent says that the story needs a change which is not allowed unless a writer opens")
+	}
+	if result.Failure != "" || promise.Failed {
+		f.protected = nil
+	}
+	return f
 }
 
 // countSession saves the session's iteration before it starts, so that it counts even if the worker crashes.

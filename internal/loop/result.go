@@ -49,15 +49,19 @@ func (a *attempt) recordResult(rec *record.Record, ended record.Attempt) []event
 	return append(events, a.recordProgress(rec, outcome)...)
 }
 
-// recordBlock writes into rec that the story needs a person. The patch is a stored object, or "".
-func (a *attempt) recordBlock(rec *record.Record, ended record.Attempt, f *failure, patch string) {
+// recordBlock writes into rec that the story needs a person.
+func (a *attempt) recordBlock(rec *record.Record, ended record.Attempt, f *failure, saved savedWork) {
 	b := &record.Block{Reason: f.reason, Question: f.question, Output: f.output, Allow: a.work.wanted}
 	if !f.final {
 		b.Reason = fmt.Sprintf("Every attempt failed (`max_attempts` is %d). %s", a.Config.Limits.MaxAttempts, f.reason)
 	}
-	if patch != "" {
+	if saved.patch != "" {
 		b.Patch = blockedPatchPath(a.story.ID)
-		rec.Attach(b.Patch, patch)
+		rec.Attach(b.Patch, saved.patch)
+	}
+	if len(saved.protected) > 0 {
+		b.Allow = saved.protected[:min(len(saved.protected), maxListed)]
+		ended.Hold(b.Patch, saved.protected)
 	}
 	ended.Block(b)
 	rec.Progress = memory.Append(rec.Progress, a.progressEntry("blocked: "+f.reason))

@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -43,11 +42,7 @@ func (w *work) runChecks(ctx context.Context, checks ...check.Check) (check.Evid
 	failed, ok := errors.AsType[*check.Failure](err)
 	switch {
 	case ok && len(failed.Violations) > 0:
-		tree, err := w.undo(w.diff.After, failed.Violations)
-		if err == nil {
-			_, err = w.amend(ctx, tree)
-		}
-		return found, cmp.Or[error](err, w.violated(failed.Violations))
+		return found, w.refuse(ctx, failed.Violations)
 	case ok && !gate.Green(found.Gates):
 		return found, w.gatesFailed(failed, found.Gates)
 	default:

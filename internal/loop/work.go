@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"ralph/internal/check"
 	"ralph/internal/check/gate"
@@ -15,7 +14,6 @@ import (
 	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/record"
-	"ralph/internal/text/cut"
 )
 
 const (
@@ -38,8 +36,7 @@ type work struct {
 	conflicts []string
 	// resetSubmodules are those in which the last session's edits were undone.
 	resetSubmodules []string
-	// wanted are the guarded paths that sessions tried to change.
-	wanted []string
+	refusals
 	// lastRed is the last failure of the gates.
 	lastRed redGates
 	// result and images are what the checks and the review found.
@@ -51,7 +48,7 @@ type work struct {
 type redGates struct{ tree, fingerprint string }
 
 // begin gives the lane the files that the first attempt starts from. It reports whether they need no session, as a
-// clean merge or pending work does not.
+// clean merge, pending work and work that a writer has now allowed do not.
 func (w *work) begin(ctx context.Context) (written bool, err error) {
 	tree, err := w.Repo.TreeOf(w.base)
 	if err != nil {
@@ -70,13 +67,24 @@ func (w *work) begin(ctx context.Context) (written bool, err error) {
 		}
 		written = len(w.conflicts) == 0 && w.state().Failures == 0
 	}
-	if object := w.rec.Files[w.state().Pending]; object != "" {
+	switch {
+	case w.state().Pending != "":
 		// Work that no longer applies is done again.
-		if patch, err := w.Repo.ReadBlob(object, maxPatch); err == nil && w.lane.Apply(ctx, patch) == nil {
-			written = true
-		}
+		return w.applyPatch(ctx, w.state().Pending) || written, nil
+	case w.state().Held != nil:
+		return w.applyHeld(ctx)
 	}
 	return written, nil
+}
+
+// applyPatch applies a patch of the record to the lane, and reports whether it could.
+func (w *work) applyPatch(ctx context.Context, path string) bool {
+	object := w.rec.Files[path]
+	if object == "" {
+		return false
+	}
+	patch, err := w.Repo.ReadBlob(object, maxPatch)
+	return err == nil && w.lane.Apply(ctx, patch) == nil
 }
 
 func (w *work) empty() bool { return len(w.diff.Changes) == 0 }
@@ -97,15 +105,26 @@ func (w *work) rules() guard.Rules {
 	}
 }
 
-// snapshot makes the lane's files the change. It undoes what the guards forbid, and returns those violations.
-func (w *work) snapshot(ctx context.Context) (violations []guard.Violation, err error) {
+// laneTree returns the tree of the lane's files.
+func (w *work) laneTree(ctx context.Context) (string, error) {
 	tree, err := w.lane.Snapshot(ctx)
 	if unreadable, ok := errors.AsType[*git.Error](err); ok && unreadable.Unwrap() == nil {
-		return nil, &failure{reason: "Git cannot read the files that the session left.", output: unreadable.Stderr}
+		return "", &failure{reason: "Git cannot read the files that the session left.", output: unreadable.Stderr}
 	}
+	return tree, err
+}
+
+// snapshot makes the lane's files the change. It undoes what the guards forbid, and returns those violations.
+func (w *work) snapshot(ctx context.Context) ([]guard.Violation, error) {
+	tree, err := w.laneTree(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return w.take(ctx, tree)
+}
+
+// take is snapshot for a tree that the lane holds.
+func (w *work) take(ctx context.Context, tree string) (violations []guard.Violation, err error) {
 	// Undoing one change can expose another, as when a file was renamed over a protected one.
 	for range maxUndos {
 		diff, err := check.Compare(ctx, w.Repo, w.rules(), w.diff.Before, tree)
@@ -141,26 +160,28 @@ func (w *work) undo(tree string, violations []guard.Violation) (string, error) {
 
 // inspect is snapshot for a session's files, in which a violation is a *failure.
 func (w *work) inspect(ctx context.Context) error {
-	violations, err := w.snapshot(ctx)
+	tree, err := w.laneTree(ctx)
+	if err != nil {
+		return err
+	}
+	violations, err := w.take(ctx, tree)
 	if err != nil || len(violations) == 0 {
 		return err
 	}
-	return w.violated(violations)
+	return w.violated(tree, violations)
 }
 
-// violated returns the failure for violations that have been undone, and notes the paths that a writer could open.
-func (w *work) violated(violations []guard.Violation) *failure {
-	var lines []string
-	for _, v := range violations {
-		lines = append(lines, v.Path+": "+v.Reason)
-		if v.Allowable && !slices.Contains(w.wanted, v.Path) && len(w.wanted) < maxListed {
-			w.wanted = append(w.wanted, v.Path)
-		}
+// refuse undoes the violations that a check found in the change, and returns their *failure.
+func (w *work) refuse(ctx context.Context, violations []guard.Violation) error {
+	refused := w.diff.After
+	tree, err := w.undo(refused, violations)
+	if err == nil {
+		_, err = w.amend(ctx, tree)
 	}
-	return &failure{
-		reason: "The session made changes that are not allowed. They were undone, and the rest was kept.",
-		output: strings.Join(cut.List(lines, maxListed), "\n"),
+	if err != nil {
+		return err
 	}
+	return w.violated(refused, violations)
 }
 
 // amend makes tree the change, less whatever the guards undo. The guards' notes stay those on the session's own files.
@@ -186,12 +207,12 @@ func (w *work) format(ctx context.Context) error {
 	return err
 }
 
-// savePatch stores the change, and returns "" when there is none or it is too large to keep.
-func (w *work) savePatch(ctx context.Context) (object string, err error) {
-	if w.diff.After == w.diff.Before {
+// savePatch stores the change that leads to tree, and returns "" when there is none or it is too large to keep.
+func (w *work) savePatch(ctx context.Context, tree string) (object string, err error) {
+	if tree == w.diff.Before {
 		return "", nil
 	}
-	patch, err := w.Repo.BinaryPatch(ctx, w.diff.Before, w.diff.After, maxPatch)
+	patch, err := w.Repo.BinaryPatch(ctx, w.diff.Before, tree, maxPatch)
 	if errors.Is(err, git.ErrTooLarge) {
 		return "", nil
 	}

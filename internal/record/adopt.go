@@ -37,6 +37,9 @@ func (r *Record) Adopt(p prd.PRD, truth Truth) {
 		// A file format may reword the criteria of Ralph's own stories.
 		if before := known[now.ID]; before != nil && (truth == RecordWins || r.Story(now.ID).Origin == "") {
 			keepBuiltCriteria(r, *before, now)
+			if rewritten(*before, *now) || before.Description != now.Description {
+				reviseHeld(r.Story(now.ID))
+			}
 		}
 	}
 	if len(r.Unfinished()) > 0 {

@@ -19,14 +19,14 @@ type Attempt struct {
 	state *Story
 }
 
-// EndAttempt counts an attempt and its time, and drops the story's pending work. An attempt that ends also shows that
-// the worker and the model's provider are working.
+// EndAttempt counts an attempt and its time, and drops the story's pending or held work. An attempt that ends also
+// shows that the worker and the model's provider are working.
 func (r *Record) EndAttempt(id string, took time.Duration) Attempt {
 	state := r.Edit(id)
 	state.Attempts++
 	state.Seconds += took.Seconds()
 	delete(r.Files, state.Pending)
-	state.Pending = ""
+	state.Pending, state.Held = "", nil
 	r.State.Health.ResetCrashes()
 	r.State.Health.Outages = 0
 	return Attempt{r, id, state}
@@ -41,7 +41,7 @@ func (a Attempt) Fail(feedback string) {
 // Block makes the story wait for a person.
 func (a Attempt) Block(b *Block) {
 	if b.Question != "" {
-		a.state.Feedback = "The last session stopped to ask: " + b.Question
+		a.state.Feedback = strings.TrimSpace("The last session stopped to ask: " + b.Question + "\n\n" + b.Output)
 	}
 	block(a.rec, a.id, b)
 }

@@ -25,6 +25,7 @@ func (r *Record) Retry(hint string, paths []string) {
 		unblock(r, id)
 		if hint != "" {
 			r.Edit(id).Hint = hint
+			reviseHeld(r.Edit(id))
 		}
 	}
 	if len(targets) == 0 {

@@ -41,6 +41,7 @@ type Story struct {
 	Block   *Block   `json:"block,omitempty"`
 	// Pending is the path, in the record, of a finished session's work that a pause kept from its review.
 	Pending string `json:"pending,omitempty"`
+	Held    *Held  `json:"held,omitempty"`
 	// Unconfirmed says why committed work does not count as a pass; AcceptedBy is who passed it anyway.
 	Unconfirmed string  `json:"unconfirmed,omitempty"`
 	AcceptedBy  string  `json:"accepted_by,omitempty"`

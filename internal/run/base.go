@@ -5,10 +5,13 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"ralph/internal/config"
 	"ralph/internal/git/checkout"
 	"ralph/internal/prd"
+	"ralph/internal/prd/plan"
 	"ralph/internal/prd/source"
 	"ralph/internal/proc"
 	"ralph/internal/proc/mise"
@@ -62,6 +65,17 @@ func (b *baseBranch) read(ctx context.Context) (err error) {
 	b.store.LFS = b.contents.LFS
 	// Stories that add notes at the same place are not in conflict.
 	return repo.MergeByUnion(b.config.Memory.PatternsFile)
+}
+
+// renewWarnings returns a run's warnings, with those about ralph.json and protected files as they now are.
+func (b *baseBranch) renewWarnings(old []string, stories prd.PRD) []string {
+	warnings := slices.DeleteFunc(slices.Clone(old), func(w string) bool {
+		return strings.HasPrefix(w, config.FileName) || strings.HasPrefix(w, plan.ProtectedPrefix)
+	})
+	for _, w := range b.warnings {
+		warnings = append(warnings, config.FileName+strings.TrimPrefix(": "+w, ": "+config.FileName))
+	}
+	return append(warnings, plan.Protected(stories, b.config, b.store.Repo.Tree(b.commit))...)
 }
 
 func (b *baseBranch) readStories(path string) (p prd.PRD, warnings []string, err error) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"ralph/app"
-	"ralph/internal/config"
 	"ralph/internal/loop"
+	"ralph/internal/prd"
 	"ralph/internal/prd/ralphmd"
 	"ralph/internal/prd/source"
 	"ralph/internal/record"
@@ -68,10 +68,9 @@ func (d *driver) options(ctx context.Context) (loop.Options, error) {
 		}
 	}
 	return opts, d.run.store.Update(ctx, func(rec *record.Record) error {
-		warnings := slices.DeleteFunc(slices.Clone(rec.State.Warnings), func(w string) bool { return strings.HasPrefix(w, config.FileName) })
-		for _, w := range d.base.warnings {
-			warnings = append(warnings, config.FileName+strings.TrimPrefix(": "+w, ": "+config.FileName))
-		}
+		// A story of Ralph's own gets no allowance from its files, and nobody can edit them.
+		written := prd.PRD{Stories: slices.DeleteFunc(slices.Clone(rec.PRD.Stories), func(s prd.Story) bool { return rec.Story(s.ID).Origin != "" })}
+		warnings := d.base.renewWarnings(rec.State.Warnings, written)
 		if slices.Equal(warnings, rec.State.Warnings) {
 			return record.ErrUnchanged
 		}

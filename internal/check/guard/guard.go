@@ -52,6 +52,8 @@ type Violation struct {
 	Reason string
 	// Allowable is set when a writer can let the change through by opening Path.
 	Allowable bool
+	// Secret is set when the change holds one, or what looks like one.
+	Secret bool
 	// Undo, applied to the later tree, takes out the offending change. A report's Undos apply in any order.
 	Undo []git.Edit
 }
@@ -66,7 +68,8 @@ type finding struct {
 	// reverted is the file without the offending part; nil undoes the whole change.
 	reverted []byte
 	// never is set when no writer can allow it.
-	never bool
+	never  bool
+	secret bool
 }
 
 // check is the state of one call to Check.
@@ -159,7 +162,8 @@ func (c *check) report() Report {
 			undo = c.revert(o.change)
 		}
 		report.Violations = append(report.Violations, Violation{
-			Path: c.Redactor.String(o.path), Reason: c.Redactor.String("This file " + o.what + "."), Allowable: !refused[o.path], Undo: undo,
+			Path: c.Redactor.String(o.path), Reason: c.Redactor.String("This file " + o.what + "."),
+			Allowable: !refused[o.path], Secret: o.secret, Undo: undo,
 		})
 	}
 	slices.SortStableFunc(report.Violations, func(a, b Violation) int { return strings.Compare(a.Path, b.Path) })

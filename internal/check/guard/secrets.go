@@ -135,7 +135,7 @@ func (c *check) scan(chunk, next []byte, found leaks) {
 }
 
 func (c *check) forbidLeaks(change git.Change, found leaks) {
-	o := finding{change: change, path: change.Path}
+	o := finding{change: change, path: change.Path, secret: true}
 	kinds := map[string]bool{}
 	for _, kind := range found {
 		kinds[kind] = true

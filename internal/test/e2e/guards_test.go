@@ -204,6 +204,7 @@ func TestOnlyAWriterOpensAFile(t *testing.T) {
 	r.command("/ralph retry").blocked()
 	w.wantSessions("implement", "US-002", 4)
 	r.command(command).done()
+	w.wantSessions("implement", "US-002", 4)
 	w.wantText("the opened file", r.file(listed), "# US-002")
 	w.wantText("the description", r.pull().Body, "Allowed change to the protected file", listed)
 }

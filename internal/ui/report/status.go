@@ -181,7 +181,7 @@ func needsPerson(r *record.Record, links Links, s prd.Story, outputLimit int) []
 		parts = append(parts, output(b.Output, outputLimit))
 	}
 	if len(b.Allow) > 0 {
-		parts = append(parts, "If the story has to change those files: "+links.command("retry"+allowFlags(b.Allow)))
+		parts = append(parts, AllowLead(state)+" "+links.command("retry"+allowFlags(b.Allow)))
 	}
 	if b.Patch != "" {
 		parts = append(parts, "Its uncommitted work is saved as "+links.recorded(escape.Code(b.Patch), b.Patch)+".")
@@ -189,9 +189,17 @@ func needsPerson(r *record.Record, links Links, s prd.Story, outputLimit int) []
 	return []string{"- " + strings.ReplaceAll(paragraphs(parts...), "\n", "\n  ")}
 }
 
+// AllowLead returns the words before the command that opens the files of a blocked story.
+func AllowLead(state *record.Story) string {
+	if state.Held != nil {
+		return "To allow that, and have the saved work checked with no new session:"
+	}
+	return "If the story has to change those files:"
+}
+
 func allowFlags(paths []string) string {
 	var flags strings.Builder
-	for _, path := range paths[:min(len(paths), 10)] {
+	for _, path := range paths[:min(len(paths), 30)] {
 		if strings.ContainsFunc(path, func(r rune) bool { return strings.ContainsRune(" \t\"$`\\;&|<>()*?![]{}#~", r) }) {
 			path = "'" + path + "'"
 		}

@@ -98,7 +98,7 @@ func (s Summary) needs(story prd.Story) []string {
 	block := state.Block
 	lines := []string{story.ID + " is blocked. " + block.Reason, indent(block.Question), indent(block.Output)}
 	if len(block.Allow) > 0 {
-		command := "If the story has to change those files: ralph run"
+		command := report.AllowLead(state) + " ralph run"
 		for _, path := range block.Allow {
 			command += " --allow " + word(path)
 		}
