@@ -92,6 +92,19 @@ func TestMeasureGoCoverage(t *testing.T) {
 	}
 }
 
+func TestMeasureGoDoubtsCoverageWhenATestStartsItself(t *testing.T) {
+	site := projectWith(t, files{"go.mod": goMod, "calc.go": goCalc, "calc_test.go": `package m
+
+import ("os"; "os/exec"; "testing")
+
+func TestChild(t *testing.T) {
+	if os.Getenv("CHILD") != "" { os.Exit(Twice(1)) }
+	t.Setenv("CHILD", "1")
+	if exec.Command(os.Args[0]).Run() == nil || Abs(1) != 1 { t.Fail() }
+}`}, "go")
+	measure(t, site, "go test", withCoverage).is(true, "pass calc_test.go TestChild").covers("calc.go", results.FileCoverage{Run: []int{4, 8}})
+}
+
 func TestMeasureGoIgnoresARunnerThatATestStarts(t *testing.T) {
 	site := projectWith(t, files{
 		"go.mod": goMod, "testdata/in/in_test.go": goTests("in", "func TestInner(t *testing.T) { t.Fail() }"),

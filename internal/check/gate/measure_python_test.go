@@ -92,6 +92,9 @@ class B(unittest.TestCase):
 		is(false, append(a, "pass test_b.py B::test_starts_a_runner", "unbuilt test_broken.py")...).says("TestAbs::test_is_three[-2]", "2 == 3")
 	measure(t, site, "pytest -q", only("test_a.py")).is(false, a...)
 	measure(t, site, "pytest -n 1 test_a.py", everything).is(false, a...)
+
+	write(t, site, files{"conftest.py": "import missing"})
+	measure(t, site, "pytest", everything).is(false, "unbuilt conftest.py")
 }
 
 var pyCovered = files{

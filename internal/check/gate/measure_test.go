@@ -15,6 +15,7 @@ import (
 	"ralph/internal/check/results"
 	"ralph/internal/config"
 	"ralph/internal/proc"
+	"ralph/internal/proc/sandbox"
 	"ralph/internal/record"
 	"ralph/internal/test/testenv"
 )
@@ -107,6 +108,19 @@ var (
 )
 
 func only(files ...string) results.Request { return results.Request{Only: files} }
+
+func TestMeasureInTheSandbox(t *testing.T) {
+	site := projectWith(t, files{"a.test.js": nodeTestHead + "test('a', () => {});"}, "node")
+	if err := sandbox.Available(); err != nil {
+		testenv.Skip(t, err.Error())
+	}
+	layout := sandbox.Layout{Checkout: site.Dir, Temp: site.Temp, Home: t.TempDir(), Cache: t.TempDir()}
+	var err error
+	if site.Sandbox, site.Env, err = (sandbox.Profile{Enabled: true, Environ: site.Env}).Prepare(layout); err != nil {
+		t.Fatal(err)
+	}
+	measure(t, site, "NODE_OPTIONS= node --test", withCoverage).is(true, "pass a.test.js a")
+}
 
 func TestMeasureHasNoReportForOtherCommands(t *testing.T) {
 	site := projectWith(t, nil)

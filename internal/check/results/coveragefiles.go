@@ -35,7 +35,7 @@ func readCoverageFile(c *collector, root *os.Root, name string, dirs []string) {
 	reader := bufio.NewReader(file)
 	switch start, _ := reader.Peek(64); {
 	case bytes.HasPrefix(start, []byte("mode: ")):
-		if newGoProfiles(c, goResolver(c.checkout, dirs)).read(reader, nil) != nil {
+		if newGoProfiles(c, goResolver(c.checkout, dirs)).read(reader, sample{}) != nil {
 			c.lines.doubt(golang)
 		}
 	case bytes.HasPrefix(bytes.TrimLeft(start, "\uFEFF \r\n\t"), []byte("<")):

@@ -22,12 +22,12 @@ func (r *Recorder) readGoCoverage(c *collector, modules goModules, runs []goRun)
 	}
 	reader := newGoProfiles(c, modules.resolve)
 	for _, run := range runs {
-		if run.pkg.startsItself || run.pkg.startsPrograms && built {
+		if run.pkg.startsPrograms && built {
 			c.lines.doubt(golang)
 		}
 		file, err := open(r.scratch, run.profile, maxParsedSize)
 		if err == nil {
-			err = reader.read(file, run.pkg.testFiles)
+			err = reader.read(file, sample{TestFiles: run.pkg.testFiles, Partial: run.pkg.startsPrograms && run.pkg.startsItself})
 			file.Close()
 		}
 		if err != nil {
@@ -56,7 +56,8 @@ func newGoProfiles(c *collector, resolve func(string) string) *goProfiles {
 	return &goProfiles{c, resolve, map[string][]position{}}
 }
 
-func (g *goProfiles) read(profile io.Reader, testFiles []string) error {
+// read adds a profile, of which about says all but the lines.
+func (g *goProfiles) read(profile io.Reader, about sample) error {
 	files, err := cover.ParseProfilesFromReader(profile)
 	for _, file := range files {
 		name := g.resolve(file.FileName)
@@ -69,7 +70,7 @@ func (g *goProfiles) read(profile io.Reader, testFiles []string) error {
 			g.code[name] = code
 		}
 		s := goSample(code, file.Blocks)
-		s.TestFiles = testFiles
+		s.TestFiles, s.Partial = about.TestFiles, about.Partial
 		g.collector.lines.add(name, s)
 	}
 	return err

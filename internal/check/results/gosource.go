@@ -46,7 +46,7 @@ type goPackage struct {
 }
 
 var (
-	goStartsPrograms = regexp.MustCompile(`"os/exec"|os\.StartProcess`)
+	goStartsPrograms = regexp.MustCompile(`"os/exec"|os\.StartProcess|/testscript"`)
 	goStartsItself   = regexp.MustCompile(`os\.Args\[0\]|os\.Executable\(|/testscript"`)
 )
 

@@ -57,7 +57,7 @@ wanted_packages() {
 		case $role:$previous:$argument in
 		rest:*) return 1 ;;
 		package:*) set -- "$@" "$argument" && named=1 ;;
-		value:-tags:* | value:-mod:*) set -- "$@" && listing="$listing '$previous=$argument'" ;;
+		value:-tags:* | value:-mod:*) listing="$listing '$previous=$argument'" ;;
 		flag:*:-tags=* | flag:*:-mod=* | flag:*:-race) listing="$listing '$argument'" ;;
 		esac
 		previous=$argument

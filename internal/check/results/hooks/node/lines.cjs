@@ -73,6 +73,7 @@ function report(session, testFiles) {
     }
     events.emit('traced');
   });
+  session.disconnect();
 }
 
 function sample(file, functions) {

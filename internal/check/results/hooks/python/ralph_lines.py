@@ -64,6 +64,9 @@ def switch(test_file):
         return
     if not _monitoring and sys.gettrace() is not _on_call:
         doubt()
+        # Python drops a tracer that meets the recursion limit.
+        if sys.gettrace() is None:
+            sys.settrace(_on_call)
     lines = _seen.setdefault(test_file, {})
     if lines is not _current:
         _current = lines

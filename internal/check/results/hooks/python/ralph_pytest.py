@@ -36,6 +36,17 @@ def register(manager):
 
     plugin = Plugin if int(pytest.__version__.split(".")[0]) >= 7 else Plugin6
     manager.register(plugin(), "ralph-results")
+    import_conftest = manager._importconftest
+
+    def watched(path, *args, **options):
+        """A conftest.py that fails on import ends pytest before any hook is called."""
+        file = os.path.realpath(str(path))
+        events.emit("begin", file=file)
+        module = import_conftest(path, *args, **options)
+        events.emit("end", file=file)
+        return module
+
+    manager._importconftest = watched
     lines.start()
 
 
