@@ -99,8 +99,9 @@ import ("os"; "os/exec"; "testing")
 
 func TestChild(t *testing.T) {
 	if os.Getenv("CHILD") != "" { os.Exit(Twice(1)) }
-	t.Setenv("CHILD", "1")
-	if exec.Command(os.Args[0]).Run() == nil || Abs(1) != 1 { t.Fail() }
+	child := exec.Command(os.Args[0])
+	child.Env = []string{"CHILD=1"}
+	if child.Run() == nil || Abs(1) != 1 { t.Fail() }
 }`}, "go")
 	measure(t, site, "go test", withCoverage).is(true, "pass calc_test.go TestChild").covers("calc.go", results.FileCoverage{Run: []int{4, 8}})
 }

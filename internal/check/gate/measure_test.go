@@ -21,7 +21,7 @@ import (
 )
 
 var goCache = sync.OnceValue(func() string {
-	dir, _ := exec.Command("go", "env", "GOCACHE").Output() //nolint:noctx // it outlives any one test
+	dir, _ := exec.Command("go", "env", "GOCACHE").Output()
 	return strings.TrimSpace(string(dir))
 })
 

@@ -94,7 +94,7 @@ func open(root *os.Root, name string, limit int64) (io.ReadCloser, error) {
 		return nil, err
 	}
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
-		file.Close()
+		_ = file.Close()
 		return nil, errors.New("not a regular file of a readable size")
 	}
 	return struct {

@@ -28,7 +28,7 @@ func (r *Recorder) readGoCoverage(c *collector, modules goModules, runs []goRun)
 		file, err := open(r.scratch, run.profile, maxParsedSize)
 		if err == nil {
 			err = reader.read(file, sample{TestFiles: run.pkg.testFiles, Partial: run.pkg.startsPrograms && run.pkg.startsItself})
-			file.Close()
+			_ = file.Close()
 		}
 		if err != nil {
 			c.lines.doubt(golang)

@@ -38,7 +38,7 @@ func (r *Recorder) readJUnit(c *collector) {
 	for _, name := range files {
 		if file, err := open(r.checkout.Root, name, maxParsedSize); err == nil {
 			readJUnitFile(c, file, []string{path.Dir(name), r.gate.WorkingDir})
-			file.Close()
+			_ = file.Close()
 		}
 	}
 }

@@ -72,9 +72,9 @@ func (r *Recorder) Report(output string) *Report {
 
 // Close removes the scratch directory.
 func (r *Recorder) Close() {
-	r.checkout.Close()
+	_ = r.checkout.Close()
 	if r.scratch != nil {
-		r.scratch.Close()
+		_ = r.scratch.Close()
 		_ = os.RemoveAll(r.scratch.Name()) // what is left goes with the site's temporary directory
 	}
 }
