@@ -71,6 +71,9 @@ func meet(d criterion.Demand, gates []record.Gate) (gate, why string) {
 	if i := slices.IndexFunc(relevant, func(g record.Gate) bool { return !g.Passed }); i >= 0 {
 		return "", "The gate " + relevant[i].Name + " failed."
 	}
+	if i := slices.IndexFunc(relevant, func(g record.Gate) bool { return len(g.SetAside) > 0 }); i >= 0 {
+		return "", "Some tests of the gate " + relevant[i].Name + " fail, as they do on the base."
+	}
 	return relevant[0].Name, ""
 }
 

@@ -1,16 +1,18 @@
 package review
 
 import (
-	"ralph/internal/text/cut"
-
 	_ "embed"
 	"fmt"
 	"strconv"
 	"strings"
 	"text/template"
 
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"ralph/internal/check/guard"
 	"ralph/internal/git"
 	"ralph/internal/record"
+	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
 )
 
@@ -45,6 +47,10 @@ var noteLabels = map[record.NoteKind]string{
 	record.DeletedTest:        "Deleted test",
 	record.AllowedChange:      "Allowed change to a protected file",
 	record.NewDependency:      "New dependency",
+	record.Unfinished:         "Sign of unfinished work",
+	record.StoppedTest:        "Test that no longer runs",
+	record.SkippedTest:        "New test that is skipped",
+	record.NewBinary:          "New binary file",
 }
 
 var changeLabels = map[git.ChangeKind]string{git.Added: "added", git.Modified: "modified", git.Deleted: "deleted", git.Renamed: "renamed"}
@@ -56,7 +62,7 @@ func (q question) prompt() (string, error) {
 		data.Files = append(data.Files, fmt.Sprintf("%s (%s)", showPath(c.Path), changeLabels[c.Kind]))
 	}
 	for _, n := range q.Notes {
-		data.Noted = append(data.Noted, strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", noteLabels[n.Kind], showPath(n.Path), escape.OneLine(n.Detail)), ": "))
+		data.Noted = append(data.Noted, describeNote(n))
 	}
 	for _, image := range q.Images {
 		data.Pictures = append(data.Pictures, showPath(image))
@@ -71,6 +77,42 @@ func (q question) prompt() (string, error) {
 		return "", fmt.Errorf("writing the review prompt: %w", err)
 	}
 	return strings.ToValidUTF8(strings.ReplaceAll(q.Session.Site.Redactor.String(out.String()), "\x00", "?"), "?"), nil
+}
+
+// maxNotedTests is how many of a note's tests a prompt shows.
+const maxNotedTests = 10
+
+func describeNote(n record.Note) string {
+	place := showPath(n.Path)
+	if n.Line > 0 {
+		place += ":" + strconv.Itoa(n.Line)
+	}
+	text := strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", noteLabels[n.Kind], place, escape.OneLine(n.Detail)), ": ")
+	for _, t := range n.Tests[:min(len(n.Tests), maxNotedTests)] {
+		if text += "\n  - " + escape.OneLine(t.Name); t.Message != "" {
+			text += ": as it was before, it fails on the new code with: " + escape.OneLine(t.Message)
+		}
+	}
+	return text
+}
+
+// unseen returns the files worth reading whose diff a prompt has no room for.
+func unseen(req Request) (names []string) {
+	kept, _ := cutPatch(req.Patch, maxPatch)
+	if len(kept) == len(req.Patch) {
+		return nil
+	}
+	shown := map[string]bool{}
+	files, _, _ := gitdiff.Parse(strings.NewReader(kept)) // what cannot be parsed counts as not shown
+	for _, f := range files {
+		shown[f.NewName] = true
+	}
+	for _, c := range req.Changes {
+		if class := guard.Classify(req.Guards, c.Path); !shown[c.Path] && c.Kind != git.Deleted && class != guard.Lock && class != guard.Generated {
+			names = append(names, req.Session.Site.Redactor.String(c.Path))
+		}
+	}
+	return names
 }
 
 // showPath quotes a path that could otherwise start a line of its own.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"ralph/internal/agent"
+	"ralph/internal/check/results"
 	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/prd"
@@ -34,6 +35,16 @@ type Request struct {
 	Gates []record.Gate
 	Proof record.Proof
 	Notes []record.Note
+	// Type, Tests, Unrun and Unmeasured are as in a record.Result. Passing are all the tests that passed.
+	Type       prd.Type
+	Tests      []record.Test
+	Unrun      []record.Hunk
+	Unmeasured []string
+	Passing    []results.Test
+	// TestsSuffice is set when the story needs no evidence outside its tests.
+	TestsSuffice bool
+	// Project is the PRD's description, and Conventions are the repository's AGENTS.md files.
+	Project, Conventions string
 	// Images are the absolute paths of the screenshots that gates saved.
 	Images []string
 	Guards config.Guards
@@ -49,7 +60,9 @@ type Verdict struct {
 	Anchored bool
 	// JudgesCriteria is false when only CodeRabbit reviewed.
 	JudgesCriteria bool
-	Spend          record.Spend
+	// Unseen are the files whose diff was too large for the prompt, less lock files and generated ones.
+	Unseen []string
+	Spend  record.Spend
 }
 
 // UnreadableError means that a reviewer gave no usable verdict in three tries. It is neither a pass nor a fail.
@@ -134,7 +147,7 @@ func (p *Panel) Judge(ctx context.Context, req Request, restore func() error) (V
 	}
 
 	judge := slices.IndexFunc(p.reviewers, reviewer.judgesCriteria)
-	if v := h.tally.verdict(); judge >= 0 && v.Review.Passed && !v.Anchored && req.Proof != record.Proven && h.tally.couldAnchor() {
+	if v := h.tally.verdict(); judge >= 0 && v.Review.Passed && !v.Anchored && req.Proof != record.Proven && !req.TestsSuffice && h.tally.couldAnchor() {
 		o, err := h.ask(ctx, p.reviewers[judge], question{Unanchored: true}, 1)
 		if err == nil {
 			h.tally.add(o, true)
@@ -143,7 +156,9 @@ func (p *Panel) Judge(ctx context.Context, req Request, restore func() error) (V
 		}
 	}
 	v := h.tally.verdict()
-	v.JudgesCriteria, v.Spend = judge >= 0, h.spend
+	if v.JudgesCriteria, v.Spend = judge >= 0, h.spend; v.JudgesCriteria {
+		v.Unseen = unseen(req)
+	}
 	return v, nil
 }
 

@@ -65,6 +65,9 @@ func (t *tally) weigh(text string, said claim) record.Criterion {
 	}
 	cited, resolves := t.evidence.resolve(said.evidence)
 	c.Path, c.Line, c.Gate = cited.path, cited.line, cited.gate
+	if name, canFail := citedTest(t.req, said.evidence); name != "" && said.standing == record.Verified {
+		c.Test, c.Tested, resolves = name, canFail, true
+	}
 	words := cut.Truncate(t.redact(escape.OneLine(said.evidence)), maxDetail)
 	switch {
 	case said.standing == record.Unmet:
@@ -81,6 +84,10 @@ func (t *tally) weigh(text string, said claim) record.Criterion {
 func (t *tally) rank(c record.Criterion) int {
 	switch {
 	case c.Standing == record.Unmet:
+		return 6
+	case c.Tested && t.anchors(c):
+		return 5
+	case c.Tested:
 		return 4
 	case t.anchors(c):
 		return 3

@@ -8,7 +8,8 @@ import (
 )
 
 // GateCache remembers the gates that passed on a tree. It forgets a blocking gate's failure, whose cause may have been
-// an ignored file or a service. It is safe for concurrent use, its zero value is empty, and a nil one stays empty.
+// an ignored file or a service, and a pass with tests set aside, which holds only for some stories.
+// It is safe for concurrent use, its zero value is empty, and a nil one stays empty.
 type GateCache struct {
 	results sync.Map
 }
@@ -34,7 +35,7 @@ func (c *GateCache) Get(tree string, gates ...config.Gate) (results []record.Gat
 // Put remembers what gates said of tree.
 func (c *GateCache) Put(tree string, results []record.Gate) {
 	for _, r := range results {
-		if c != nil && (r.Passed || !r.Blocking) {
+		if c != nil && (r.Passed || !r.Blocking) && len(r.SetAside) == 0 {
 			c.results.Store(gateKey{tree, r.Name, r.Cmd}, r)
 		}
 	}

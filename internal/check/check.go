@@ -11,9 +11,11 @@ import (
 	"ralph/internal/check/guard"
 	"ralph/internal/check/project"
 	"ralph/internal/check/proof"
+	"ralph/internal/check/results"
 	"ralph/internal/check/runner"
 	"ralph/internal/config"
 	"ralph/internal/git"
+	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/text/redact"
 )
@@ -23,8 +25,20 @@ type Check func(context.Context, *Job) error
 
 // All returns the checks of a change, in order. Each may rely on those before it having passed.
 func All() []Check {
-	return []Check{guards, Gates, proveTests, compareExpectations, followMoves, requireProof}
+	return []Check{guards, Gates, readParent, keepGreenTests, followMoves, proveTests, requireProof, holdOldTests, listUnrun, findSigns, noteBinaries}
 }
+
+// Final returns the checks of a branch whose commits have each been through All. With several, the branch as a whole is
+// held to its base's tests too.
+func Final(severalCommits bool) []Check {
+	if severalCommits {
+		return []Check{Gates, readParent, holdOldTests, listUnrun, findSigns, probe}
+	}
+	return []Check{Gates, listUnrun, findSigns, probe}
+}
+
+// WithoutGates returns the part of Final that needs no Runner.
+func WithoutGates() []Check { return []Check{findSigns, probe} }
 
 // Diff is the change from the tree Before to the tree After, and what the guards found in it.
 type Diff struct {
@@ -60,7 +74,21 @@ type Step string
 const (
 	StepGates Step = "gates"
 	StepProof Step = "proof"
+	StepProbe Step = "probe"
 )
+
+// Intent is what a change is meant to do.
+type Intent struct {
+	// Story is the text that asks for it, and Type the kind of work; empty means a feature.
+	Story string
+	Type  prd.Type
+	// KeepsBehaviour fails a change on which an old test fails.
+	KeepsBehaviour bool
+	// ProofOptional exempts the change from `proof: require`.
+	ProofOptional bool
+	// Refactored reports the lines that are meant to do what they did. It may be nil.
+	Refactored func(path string, line int) bool
+}
 
 // Input is a change and the means to check it.
 type Input struct {
@@ -75,10 +103,12 @@ type Input struct {
 	Baseline record.Baseline
 	// AllGates runs every gate, and not only those that the change affects.
 	AllGates bool
-	// ProofOptional exempts the change from `proof: require`.
-	ProofOptional bool
-	// Passed spares the gates that have passed on the same tree. It may be nil.
-	Passed *GateCache
+	Intent
+	// Owned reports the files that Ralph itself writes. It may be nil.
+	Owned func(path string) bool
+	// Passed spares the gates that have passed on the same tree, and Reports a run of them on Before. Either may be nil.
+	Passed  *GateCache
+	Reports *ReportCache
 	// Amend offers a tree with what setup or a gate rewrote, such as a lock file, in place of After. It makes Runner hold
 	// as much of that tree as it accepts, and returns the change as it then is. When it is nil, the change stays as given.
 	Amend func(ctx context.Context, tree string) (Diff, error)
@@ -92,8 +122,17 @@ type Evidence struct {
 	Gates []record.Gate
 	// Images are those that the gates saved; nil when their results came from Input.Passed.
 	Images []Image
-	Proof  record.Proof
-	Notes  []record.Note
+	// Passing are all the tests that passed.
+	Passing []results.Test
+	// OnlyTests is set when nothing else changed. The rest are described in package record.
+	OnlyTests  bool
+	Type       prd.Type
+	Proof      record.Proof
+	Tests      []record.Test
+	Unrun      []record.Hunk
+	Unmeasured []string
+	Notes      []record.Note
+	Reading    record.Reading
 }
 
 // Job is one call of Run, as its checks see it.
@@ -102,6 +141,11 @@ type Job struct {
 	Evidence Evidence
 	// trials runs the test gates on other trees. It is nil until Gates has passed.
 	trials *proof.Trials
+	// reports are what each test did on After.
+	reports runner.Reports
+	// edits and patchText are kept for the trees editsOf and patchOf.
+	edits                       []guard.TestEdit
+	editsOf, patchText, patchOf string
 }
 
 // Run applies checks in order until one fails, and returns the evidence so far. The error is a *Failure when the
@@ -134,6 +178,13 @@ func (j *Job) announce(step Step) {
 // changesOf returns the changes to files of one class.
 func (j *Job) changesOf(class guard.Class) []git.Change {
 	return slices.DeleteFunc(slices.Clone(j.Changes), func(c git.Change) bool { return guard.Classify(j.Config.Guards, c.Path) != class })
+}
+
+// sourceChanges returns the changes to source, other than to the tests inside it.
+func (j *Job) sourceChanges() []git.Change {
+	return slices.DeleteFunc(j.changesOf(guard.Source), func(c git.Change) bool {
+		return slices.ContainsFunc(j.testEdits(), func(e guard.TestEdit) bool { return e.Path == c.Path && e.Inline != nil && !e.Inline.CodeChanged })
+	})
 }
 
 // guards fails a change in which Compare found violations.

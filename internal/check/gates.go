@@ -2,9 +2,9 @@ package check
 
 import (
 	"context"
+	"maps"
 	"slices"
 
-	"ralph/internal/check/proof"
 	"ralph/internal/check/runner"
 	"ralph/internal/config"
 	"ralph/internal/git"
@@ -28,7 +28,14 @@ func Gates(ctx context.Context, j *Job) error {
 	if err != nil {
 		return err
 	}
-	j.trials = &proof.Trials{Repo: j.Repo, Runner: j.Runner, Before: j.Before, After: j.After, Gates: proof.TestGates(gates, j.Evidence.Gates)}
+	// A gate that the change does not affect says of After what it said of Before.
+	known := j.Reports.Get(j.Before)
+	for _, g := range gates {
+		delete(known, g.Name)
+	}
+	maps.Copy(known, j.reports)
+	j.Reports.Put(j.After, known)
+	j.startTrials(gates)
 	return GateFailure(j.Evidence.Gates)
 }
 
@@ -58,15 +65,13 @@ func (j *Job) amend(ctx context.Context, tree string) error {
 // runGates puts the gates' results for After into the evidence. It returns what they rewrote in the changed files.
 func (j *Job) runGates(ctx context.Context, gates []config.Gate) (fixes []git.Edit, err error) {
 	var known bool
-	if j.Evidence.Gates, known = j.Passed.Get(j.After, gates...); known {
+	j.Evidence.Gates, known = j.Passed.Get(j.After, gates...)
+	j.reports = j.Reports.Get(j.After)
+	if known && !slices.ContainsFunc(j.Evidence.Gates, func(g record.Gate) bool { return g.Tests != nil && j.reports[g.Name] == nil }) {
 		return nil, nil
 	}
 	j.announce(StepGates)
-	results, err := j.Runner.Run(ctx, gates, j.After, func(result record.Gate) {
-		if j.OnGate != nil {
-			j.OnGate(result)
-		}
-	})
+	results, err := j.Runner.Run(ctx, gates, j.After, runner.How{Excused: j.excused(), Coverage: len(j.sourceChanges()) > 0, Each: j.OnGate})
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +82,7 @@ func (j *Job) runGates(ctx context.Context, gates []config.Gate) (fixes []git.Ed
 			fixes = append(fixes, c.Apply()...)
 		}
 	}
-	j.Evidence.Gates = results.Gates
+	j.Evidence.Gates, j.reports = results.Gates, results.Reports
 	j.Evidence.Images, err = j.collectImages()
 	return fixes, err
 }
@@ -85,7 +90,7 @@ func (j *Job) runGates(ctx context.Context, gates []config.Gate) (fixes []git.Ed
 // takeFixes makes what a gate rewrote, as a linter with --write does, part of the change, and runs the gates again.
 // A gate that rewrites the files on every run is fixing nothing, and the change then stays as it was.
 func (j *Job) takeFixes(ctx context.Context, gates []config.Gate, fixes []git.Edit) error {
-	original, results := j.After, j.Evidence.Gates
+	original, results, reports := j.After, j.Evidence.Gates, j.reports
 	fixed, err := j.Repo.Edit(original, fixes)
 	if err != nil {
 		return err
@@ -96,6 +101,6 @@ func (j *Job) takeFixes(ctx context.Context, gates []config.Gate, fixes []git.Ed
 	if fixes, err = j.runGates(ctx, gates); err != nil || len(fixes) == 0 {
 		return err
 	}
-	j.Evidence.Gates = results
+	j.Evidence.Gates, j.reports = results, reports
 	return j.amend(ctx, original)
 }

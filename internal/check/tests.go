@@ -1,37 +1,52 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"ralph/internal/check/guard"
+	"ralph/internal/check/mutation"
+	"ralph/internal/check/project"
 	"ralph/internal/check/proof"
 	"ralph/internal/config"
+	"ralph/internal/prd"
 	"ralph/internal/record"
 )
 
 // proveTests finds out whether the change's tests fail without the rest of it.
-func proveTests(ctx context.Context, j *Job) (err error) {
+func proveTests(ctx context.Context, j *Job) error {
+	tests := j.testEdits()
+	j.Evidence.OnlyTests = len(tests) == len(j.Changes) && len(j.sourceChanges()) == 0
+	if j.Evidence.Type = cmp.Or(j.Type, prd.Feat); (j.Type == prd.Docs || j.Type == prd.Test) && len(j.sourceChanges()) > 0 {
+		j.Evidence.Type = prd.Feat
+	}
 	if j.Config.Proof == config.ProofOff {
 		return nil
 	}
-	tests := j.changesOf(guard.Test)
-	j.Evidence.Proof, err = j.trials.Prove(ctx, proof.Claim{
-		Tests: tests, OnlyTests: len(tests) == len(j.Changes),
+	verdict, err := j.trials.Prove(ctx, proof.Claim{
+		Tests: tests, OnlyTests: j.Evidence.OnlyTests,
+		Mutants: func() ([]mutation.Mutant, error) {
+			in, err := j.changedLines(ctx)
+			in.Refactored = nil
+			return mutation.Mutants(in), err
+		},
 		PassedBefore: func(g config.Gate) bool {
 			results, known := j.Passed.Get(j.Before, g)
 			return known && results[0].Passed
 		},
 		OnStart: func() { j.announce(StepProof) },
 	})
+	if j.Evidence.Proof, j.Evidence.Tests = verdict.Proof, verdict.Tests; verdict.Proof == record.NotRun && j.redTestGate() {
+		j.Evidence.Proof = record.Inconclusive
+	}
 	return err
 }
 
-// compareExpectations notes the edited tests whose old versions fail against the new code.
-func compareExpectations(ctx context.Context, j *Job) error {
-	notes, err := j.trials.ChangedExpectations(ctx, j.changesOf(guard.Test))
-	j.Evidence.Notes = append(j.Evidence.Notes, notes...)
-	return err
+// redTestGate reports whether a gate that may run the change's tests failed without blocking it.
+func (j *Job) redTestGate() bool {
+	return slices.ContainsFunc(j.Evidence.Gates, func(g record.Gate) bool { return !g.Passed && project.IsTest(config.Gate{Name: g.Name, Cmd: g.Cmd}) })
 }
 
 // followMoves fails a change that moves tests to where the gates do not run them.
@@ -50,7 +65,7 @@ func followMoves(ctx context.Context, j *Job) error {
 
 // requireProof fails, under `proof: require`, a change to source that no test needs.
 func requireProof(_ context.Context, j *Job) error {
-	if j.Config.Proof != config.ProofRequire || j.ProofOptional || len(j.changesOf(guard.Source)) == 0 {
+	if j.Config.Proof != config.ProofRequire || j.ProofOptional || len(j.sourceChanges()) == 0 {
 		return nil
 	}
 	const remedy = " This project requires a test that fails without the change and passes with it (`proof: require`)."
@@ -59,7 +74,14 @@ func requireProof(_ context.Context, j *Job) error {
 		return &Failure{Reason: "The change is untested." + remedy}
 	case record.PassesWithout:
 		return &Failure{Reason: "These tests pass without the change." + remedy}
+	case record.CannotFail:
+		return &Failure{Reason: "These tests pass however the new code is broken." + remedy}
+	case record.NotRun:
+		// With no test gate that can run here, no session could do better.
+		if len(j.trials.Gates) > 0 {
+			return &Failure{Reason: "No gate runs these tests." + remedy}
+		}
 	default:
-		return nil
 	}
+	return nil
 }

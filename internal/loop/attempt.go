@@ -89,12 +89,16 @@ func (a *attempt) run(ctx context.Context) (err error) {
 func (a *attempt) verify(ctx context.Context) error {
 	w := a.work
 	// Nothing that was found about an earlier attempt's files holds for these.
-	a.unconfirmed, w.result, w.images = "", record.Result{}, nil
+	a.unconfirmed, w.result, w.found = "", record.Result{}, check.Evidence{}
 	if a.kind.Round && w.empty() {
 		return nil
 	}
 	// A clean merge holds no one's work but the two sides', so only the gates judge it.
 	if a.kind.Merge && w.empty() && len(w.conflicts) == 0 {
+		return w.verify(ctx, check.Gates)
+	}
+	// A clean checkout that failed by chance needs no change. The next one decides.
+	if a.kind.RepairsBranch && !a.kind.Merge && w.empty() {
 		return w.verify(ctx, check.Gates)
 	}
 	if err := w.verify(ctx, check.All()...); err != nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/check"
 	"ralph/internal/check/gate"
 	"ralph/internal/check/guard"
 	"ralph/internal/check/project"
@@ -55,7 +56,7 @@ func (b *baseline) check(ctx context.Context) error {
 		return err
 	}
 	if red && !excused {
-		return paused(record.HaltRedGates, "The gates are red before any change, so no session was started.", gate.Failures(found.Gates))
+		return paused(record.HaltRedGates, "The gates are red before any change, so no session was started.", check.RedGates(found.Gates))
 	}
 	now := b.outcome(found)
 	if !known.Checked && !known.AllowRed && !b.lane.Disposable() {
@@ -90,6 +91,8 @@ func (b *baseline) try(ctx context.Context) (runner.Findings, error) {
 		},
 		Excuse: func(g project.Gate) string { return b.excuse(ctx, g) },
 		Each:   b.gateEnded(event.Event{Step: event.Baseline}),
+		// Once a story has landed, a red test may be its fault.
+		SetAside: !known.Checked,
 	})
 	for _, warning := range slices.Concat(b.plan.Warnings, found.MissingTools) {
 		b.emit(event.Event{Kind: event.Warning, Text: warning})
@@ -98,6 +101,7 @@ func (b *baseline) try(ctx context.Context) (runner.Findings, error) {
 		return found, err
 	}
 	b.passed.Put(b.tree, found.Gates)
+	b.reports.Put(b.tree, found.Reports)
 	b.lane.quiet = true
 	// Only the base's own code may write the caches that later checkouts start from. A run can do without them.
 	if b.onBase && announced {
@@ -191,6 +195,15 @@ func (b *baseline) outcome(found runner.Findings) record.Baseline {
 	now := record.Baseline{
 		Checked: true, Red: known.Checked && known.Red || !gate.Green(found.Gates), AllowRed: known.AllowRed,
 		NoGates: len(b.plan.Gates) == len(found.LeftToCI) && len(found.Gates) == 0, SkippedSetup: found.SkippedSetup,
+		Excused: known.Excused,
+	}
+	if !known.Checked {
+		now.Excused = record.ExcusedBy(found.Gates, known.AllowRed)
+		for _, g := range found.Gates {
+			if names := record.TestNames(g.SetAside); len(names) > 0 {
+				b.emit(event.Event{Kind: event.Warning, Text: "these tests are red before any change, and are set aside: " + cut.Names(names, maxListed) + "."})
+			}
+		}
 	}
 	for _, left := range found.LeftToCI {
 		left.Reason, left.Output = b.Redactor.String(left.Reason), ""
@@ -225,7 +238,7 @@ func (b *baseline) compareWithClean(ctx context.Context, now record.Baseline, re
 	defer clean.Close()
 	var again runner.Results
 	if _, err = clean.Prepare(ctx, runner.Usable(b.plan, now), b.tree); err == nil {
-		again, err = clean.Run(ctx, passed, b.tree, func(record.Gate) {})
+		again, err = clean.Run(ctx, passed, b.tree, runner.How{Excused: now.Excused})
 	}
 	output := gate.Failures(again.Gates)
 	if failed, ok := errors.AsType[*gate.CommandError](err); ok {

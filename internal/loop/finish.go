@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"ralph/internal/check"
-	"ralph/internal/check/mutation"
-	"ralph/internal/check/proof"
 	"ralph/internal/check/runner"
 	"ralph/internal/prd"
 	"ralph/internal/record"
@@ -83,47 +82,82 @@ func (f finisher) fileFinalBug(rec *record.Record, failed *check.Failure) (strin
 
 // checkClean returns the evidence for a finished run, or a *check.Failure.
 func (f finisher) checkClean(ctx context.Context, rec *record.Record, tip string) (*record.Finish, error) {
-	tree, err := f.Repo.TreeOf(tip)
+	in, err := f.wholeChange(ctx, rec, tip)
 	if err != nil {
 		return nil, err
 	}
-	finish := &record.Finish{Head: tip}
-	plan := runner.Usable(f.plans.ofBranch(ctx, tree).Plan, rec.State.Baseline)
-	input := mutation.Input{Head: f.Repo.Tree(tree), Guards: f.Config.Guards, Owned: f.Owned, Budget: f.Config.Limits.ProbeTimeout}
-	if len(plan.Gates)+len(plan.Setup) > 0 {
+	checks := check.WithoutGates()
+	if len(in.Plan.Gates)+len(runner.Usable(in.Plan, in.Baseline).Setup) > 0 {
 		f.emit(event.Event{Kind: event.StepStarted, Step: event.Final})
-		clean, err := f.checkouts.openClean(ctx, tip)
+		if in.Runner, err = f.checkouts.openClean(ctx, tip); err != nil {
+			return nil, err
+		}
+		defer in.Runner.Close()
+		checks = check.Final(!isOneStory(rec, tip))
+	}
+	found, err := check.Run(ctx, in, checks...)
+	f.passed.Put(in.After, found.Gates)
+	return &record.Finish{Head: tip, At: time.Now().UTC(), Gates: found.Gates, Reading: found.Reading, Notes: found.Notes, Unrun: found.Unrun}, err
+}
+
+// wholeChange returns the branch's change to its base, with all that the checks need but a Runner.
+func (f finisher) wholeChange(ctx context.Context, rec *record.Record, tip string) (in check.Input, err error) {
+	in = check.Input{
+		Config: f.Config, Repo: f.Repo, Redactor: f.Redactor, Baseline: rec.State.Baseline, AllGates: true, Owned: f.Owned, Reports: f.reports,
+		OnGate: f.gateEnded(event.Event{Step: event.Final}),
+		OnStep: func(step check.Step) {
+			if step == check.StepProbe {
+				f.emit(event.Event{Kind: event.StepStarted, Step: event.Probe})
+			}
+		},
+	}
+	if in.Before, err = f.Repo.TreeOf(rec.State.Branch.Start); err != nil {
+		return in, err
+	}
+	if in.After, err = f.Repo.TreeOf(tip); err != nil {
+		return in, err
+	}
+	if in.Changes, err = f.Repo.Changes(ctx, in.Before, in.After); err != nil {
+		return in, err
+	}
+	in.Plan, in.Refactored = f.plans.ofBranch(ctx, in.After).Plan, f.refactored(ctx, rec)
+	return in, nil
+}
+
+// isOneStory reports whether the branch's one story commit is its tip, so that the story's checks saw the whole change.
+func isOneStory(rec *record.Record, tip string) bool {
+	commits, atTip := 0, false
+	for _, s := range rec.State.Stories {
+		commits, atTip = commits+s.Commits, atTip || s.Result != nil && s.Result.Commit == tip
+	}
+	return commits == 1 && atTip
+}
+
+// refactored reports the files that no story changed but a refactoring. It is nil when there is none.
+func (f finisher) refactored(ctx context.Context, rec *record.Record) func(path string, line int) bool {
+	if !slices.ContainsFunc(rec.PRD.Stories, func(s prd.Story) bool { return s.ExpectedType() == prd.Refactor }) {
+		return nil
+	}
+	kept, changed := map[string]bool{}, map[string]bool{}
+	for _, s := range rec.State.Stories {
+		if s.Result == nil || s.Result.Commit == "" || s.Merge != "" {
+			continue
+		}
+		parent, err := f.Repo.Resolve(s.Result.Commit + "^")
 		if err != nil {
-			return nil, err
+			return nil
 		}
-		defer clean.Close()
-		if _, err := clean.Prepare(ctx, plan, tree); err != nil {
-			return nil, check.CommandFailure(err)
-		}
-		gates := clean.Runnable(plan.Gates, rec.State.Baseline)
-		results, err := clean.Run(ctx, gates, tree, f.gateEnded(event.Event{Step: event.Final}))
+		changes, err := f.Repo.Changes(ctx, parent, s.Result.Commit)
 		if err != nil {
-			return nil, err
+			return nil // history was rewritten, so every line is probed
 		}
-		finish.Gates = results.Gates
-		f.passed.Put(tree, finish.Gates)
-		if err := check.GateFailure(finish.Gates); err != nil {
-			return nil, err
-		}
-		for _, g := range finish.Gates {
-			input.GateTime += time.Duration(g.Seconds * float64(time.Second))
-		}
-		if tests := proof.TestGates(gates, finish.Gates); len(tests) > 0 {
-			input.Try = (&proof.Trials{Repo: f.Repo, Runner: clean, After: tree, Gates: tests}).Mutant
+		for _, c := range changes {
+			if s.Result.Type == prd.Refactor {
+				kept[c.Path] = true
+			} else {
+				changed[c.Path] = true
+			}
 		}
 	}
-	if input.Patch, err = f.Repo.Patch(ctx, rec.State.Branch.Start, tip, 0, maxPatch); err != nil {
-		return nil, err
-	}
-	if input.Try != nil && input.Budget > 0 {
-		f.emit(event.Event{Kind: event.StepStarted, Step: event.Probe})
-	}
-	finish.Reading, err = mutation.Run(ctx, input)
-	finish.At = time.Now().UTC()
-	return finish, err
+	return func(path string, _ int) bool { return kept[path] && !changed[path] }
 }

@@ -97,6 +97,7 @@ func (l *lander) announce(ctx context.Context, a *attempt, tip string, events []
 		return err
 	}
 	l.passed.Put(tree, a.work.result.Gates)
+	l.reports.Put(tree, l.reports.Get(a.work.diff.After))
 	l.plans.ofBranch(ctx, tree)
 	for _, e := range events {
 		e.Seconds = time.Since(a.began).Seconds()

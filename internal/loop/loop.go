@@ -91,6 +91,7 @@ type shared struct {
 	checkouts *checkoutPool
 	plans     *plans
 	passed    *check.GateCache
+	reports   *check.ReportCache
 }
 
 // Run works until the record says that the run is finished or halted, and returns that record.
@@ -99,7 +100,7 @@ func Run(ctx context.Context, opts Options) (*record.Record, error) {
 	recorder := newRecorder(&opts)
 	run := &shared{
 		Options: &opts, recorder: recorder, sessions: &sessions{Options: &opts, recorder: recorder},
-		checkouts: &checkoutPool{Options: &opts}, plans: &plans{Options: &opts}, passed: &check.GateCache{},
+		checkouts: &checkoutPool{Options: &opts}, plans: &plans{Options: &opts}, passed: &check.GateCache{}, reports: &check.ReportCache{},
 	}
 	defer run.checkouts.closeIdle()
 

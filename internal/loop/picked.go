@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
+	"ralph/internal/check"
 	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
@@ -28,6 +30,21 @@ func (p *picked) attemptNumber() int { return p.state().Failures + 1 }
 // hint returns a writer's advice for the story, or "".
 func (p *picked) hint() string {
 	return cmp.Or(p.state().Hint, p.rec.Story(p.state().Parent).Hint, p.rec.State.Hint)
+}
+
+// intent returns what the story's change is meant to do. A BUG story from a review is more of the work that it repairs.
+func (p *picked) intent() check.Intent {
+	original := cmp.Or(p.rec.PRD.Story(p.state().Parent), &p.story)
+	text := slices.Concat([]string{original.Title, p.story.Title, p.story.Description}, p.story.Criteria)
+	// A type that is only guessed from a title is too unsure to fail an attempt.
+	in := check.Intent{
+		Story: strings.Join(text, "\n"), Type: original.ExpectedType(), KeepsBehaviour: original.Type == prd.Refactor && original.ID == p.story.ID,
+		ProofOptional: p.kind.RepairsBranch,
+	}
+	if in.Type == prd.Refactor {
+		in.Refactored = func(string, int) bool { return true }
+	}
+	return in
 }
 
 func (p *picked) event(kind event.Kind, step event.Step, text string) event.Event {

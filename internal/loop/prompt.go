@@ -24,6 +24,7 @@ var promptFiles embed.FS
 
 var prompts = template.Must(template.New("").Funcs(template.FuncMap{
 	"fenced":    escape.Fence,
+	"line":      escape.OneLine,
 	"isProcess": review.IsProcess,
 	"join":      strings.Join,
 	"number":    func(i int) int { return i + 1 },
@@ -48,6 +49,8 @@ type briefing struct {
 	Blocked   []string
 	Conflicts []string
 	RedStart  bool
+	// Excused is what is red on the base, and does not block.
+	Excused   record.Excused
 	Librarian bool
 	// Lesson is set when the story is a person's correction.
 	Lesson bool
@@ -62,9 +65,9 @@ func (a *attempt) prompt(ctx context.Context) (string, error) {
 		Story:  a.story, Original: a.rec.PRD.Story(a.state().Parent),
 		Attempt: a.attemptNumber(), Kept: a.work.diff.After != a.work.diff.Before, Feedback: a.state().Feedback, Hint: a.hint(),
 		Allowed: cut.List(a.work.rules().Allowed, maxListed), Conflicts: cut.List(a.work.conflicts, maxListed),
-		Librarian: a.notesAreDue(a.rec), Lesson: a.kind.Correction,
+		Librarian: a.notesAreDue(a.rec), Lesson: a.kind.Correction, Excused: a.rec.State.Baseline.Excused,
 	}
-	if _, green := a.passed.Get(a.work.diff.Before, a.work.runnable(a.work.guarded)...); a.rec.State.Baseline.Red && !green {
+	if _, green := a.passed.Get(a.work.diff.Before, a.work.runnable(a.work.guarded)...); a.rec.State.Baseline.Red && !green && len(b.Excused.Gates) == 0 {
 		b.RedStart = true
 	}
 	for _, id := range cut.List(a.rec.Blocked(), maxListed) {

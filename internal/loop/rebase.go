@@ -32,7 +32,7 @@ func (w *work) rebase(ctx context.Context, tip string) error {
 	}
 	found, err := w.runChecks(ctx, check.Gates)
 	if w.result.Gates = found.Gates; found.Images != nil {
-		w.images = found.Images
+		w.found.Images = found.Images
 	}
 	if failed, ok := errors.AsType[*failure](err); ok {
 		failed.reason = moved + "Together they do not work. " + failed.reason

@@ -19,7 +19,7 @@ func (a *attempt) recordResult(rec *record.Record, ended record.Attempt) []event
 		}
 	}
 	result := a.work.result
-	for _, image := range a.work.images {
+	for _, image := range a.work.found.Images {
 		path := imagePath(id, image)
 		rec.Attach(path, image.Object)
 		result.Artifacts = append(result.Artifacts, path)

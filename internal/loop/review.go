@@ -6,9 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"ralph/internal/check/guard"
+	"ralph/internal/agent/memory"
+	"ralph/internal/check"
+	"ralph/internal/check/proof"
 	"ralph/internal/check/runner"
-	"ralph/internal/git"
+	"ralph/internal/config"
+	"ralph/internal/prd"
 	"ralph/internal/prd/criterion"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
@@ -39,7 +42,9 @@ func (a *attempt) judge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	result.Review = &verdict.Review
+	if result.Review = &verdict.Review; len(verdict.Unseen) > 0 {
+		result.Notes = append(result.Notes, check.NoteOnFiles(record.Unreviewed, verdict.Unseen))
+	}
 	unverifyLeftGates(verdict.Review.Criteria, result.Gates, a.rec.LeftToCI())
 	if verdict.Review.Passed {
 		a.unconfirmed = a.unconfirmedReason(verdict)
@@ -65,10 +70,14 @@ func (a *attempt) runReviewers(ctx context.Context) (verdict review.Verdict, err
 		Story: a.story, Original: a.rec.PRD.Story(a.state().Parent),
 		Patch: patch, Changes: w.diff.Changes, Tree: a.Repo.Tree(w.diff.After),
 		Gates: w.result.Gates, Proof: w.result.Proof, Notes: w.result.Notes,
-		Guards: a.Config.Guards, Hint: a.hint(), Session: s.Session,
+		Type: w.result.Type, Tests: w.result.Tests, Passing: w.found.Passing, Unrun: w.result.Unrun, Unmeasured: w.result.Unmeasured,
+		TestsSuffice: a.testsSuffice(), Project: a.rec.PRD.Description,
+		// The base's copy, so that no session can instruct a reviewer.
+		Conventions: memory.Context(a.Repo.Tree(a.rec.State.Branch.Start), a.Config.Memory, "", check.Paths(w.diff.Changes)),
+		Guards:      a.Config.Guards, Hint: a.hint(), Session: s.Session,
 	}
 	request.Story.Criteria = criterion.ToJudge(a.story)
-	for _, image := range w.images {
+	for _, image := range w.found.Images {
 		request.Images = append(request.Images, image.File)
 		request.Session.ReadDirs = []string{filepath.Join(w.lane.Site.Temp, runner.ArtifactDir)}
 	}
@@ -79,15 +88,30 @@ func (a *attempt) runReviewers(ctx context.Context) (verdict review.Verdict, err
 	return verdict, err
 }
 
+// testsSuffice reports whether the story is one that tests alone fulfil, and its tests ran and passed.
+func (a *attempt) testsSuffice() bool {
+	result := a.work.result
+	switch {
+	case result.Type != prd.Test && (!a.work.found.OnlyTests || result.Type == prd.Feat || result.Type == prd.Fix):
+		return false
+	case a.Config.Proof == config.ProofOff:
+		return len(proof.TestGates(a.work.runnable(a.work.plan), result.Gates)) > 0
+	default:
+		return result.Proof == record.PassesWithout
+	}
+}
+
 // unconfirmedReason returns why a passing review does not pass the story, or "" when Ralph has checked something itself.
 func (a *attempt) unconfirmedReason(verdict review.Verdict) string {
-	notTest := func(c git.Change) bool { return guard.Classify(a.Config.Guards, c.Path) != guard.Test }
+	shown, onlyTests := a.work.result.Proof, a.work.found.OnlyTests
 	switch {
 	case a.work.empty():
 		return noChange
-	case verdict.Anchored || a.work.result.Proof == record.Proven || !verdict.JudgesCriteria || a.kind.ReviewSuffices:
+	case verdict.Anchored && !onlyTests || shown == record.Proven || a.testsSuffice() || !verdict.JudgesCriteria || a.kind.ReviewSuffices:
 		return ""
-	case !slices.ContainsFunc(a.work.diff.Changes, notTest):
+	case onlyTests && shown == record.NotRun:
+		return "Only tests changed, and no gate runs them."
+	case onlyTests:
 		return "Only tests changed, and they pass without any other change."
 	default:
 		return "The reviewer's evidence points at nothing that the story changed, and no test went from red to green."

@@ -21,7 +21,9 @@ func (w *work) verify(ctx context.Context, checks ...check.Check) error {
 		return err
 	}
 	found, err := w.runChecks(ctx, checks...)
-	w.result, w.images = record.Result{Gates: found.Gates, Proof: found.Proof, Notes: found.Notes}, found.Images
+	w.found, w.result = found, record.Result{
+		Gates: found.Gates, Type: found.Type, Proof: found.Proof, Tests: found.Tests, Unrun: found.Unrun, Unmeasured: found.Unmeasured, Notes: found.Notes,
+	}
 	return err
 }
 
@@ -34,8 +36,8 @@ func (w *work) runChecks(ctx context.Context, checks ...check.Check) (check.Evid
 	}
 	found, err := check.Run(ctx, check.Input{
 		Diff: w.diff, Config: w.Config, Repo: w.Repo, Redactor: w.Redactor, Runner: w.lane.Runner,
-		Plan: w.plan.Plan, Baseline: w.rec.State.Baseline, Passed: w.passed, Amend: w.amend,
-		AllGates: w.kind.AllGates || w.kind.Merge, ProofOptional: w.kind.RepairsBranch,
+		Plan: w.plan.Plan, Baseline: w.rec.State.Baseline, Passed: w.passed, Reports: w.reports, Amend: w.amend,
+		AllGates: w.kind.AllGates || w.kind.Merge, Intent: w.intent(), Owned: w.Owned,
 		OnStep: func(step check.Step) { w.emit(w.event(event.StepStarted, checkSteps[step], "")) },
 		OnGate: w.gateEnded(w.event("", event.Gates, "")),
 	}, checks...)

@@ -39,9 +39,9 @@ type work struct {
 	refusals
 	// lastRed is the last failure of the gates.
 	lastRed redGates
-	// result and images are what the checks and the review found.
+	// found is what the checks found, and result the part of that which is recorded, with the review.
+	found  check.Evidence
 	result record.Result
-	images []check.Image
 }
 
 // redGates identifies a failure of the gates.
@@ -101,7 +101,7 @@ func (w *work) rules() guard.Rules {
 	allowed := slices.Concat(w.state().Allowed, w.rec.Story(w.rec.Original(w.story.ID)).Allowed)
 	return guard.Rules{
 		Config: w.Config.Guards, Gates: project.Commands(w.guarded.Gates), Setup: w.guarded.SetupScripts(), Format: w.Config.Format,
-		Owned: w.Owned, Allowed: allowed, Redactor: w.Redactor,
+		Owned: w.Owned, Allowed: allowed, Removes: guard.SpeaksOfRemoving(w.intent().Story), Redactor: w.Redactor,
 	}
 }
 

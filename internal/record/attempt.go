@@ -76,7 +76,10 @@ func (a Attempt) Reject(result Result, maxRounds int) (bug string) {
 	return fileDefects(a.rec, a.id)
 }
 
-func (a Attempt) keep(result Result) { a.state.Result, a.state.Feedback = &result, "" }
+func (a Attempt) keep(result Result) {
+	a.state.Result, a.state.Feedback = &result, ""
+	a.rec.State.Baseline.EndExcuses(result.Gates)
+}
 
 func (a Attempt) endBlockedStreak() { a.rec.State.Health.BlockedInARow = 0 }
 

@@ -12,6 +12,12 @@ const (
 	NewDependency      NoteKind = "new_dependency"
 	// Unfinished is a plain sign of work that only appears done.
 	Unfinished NoteKind = "unfinished"
+	// StoppedTest is a test that still exists and no longer runs; SkippedTest is a new one that never did.
+	StoppedTest NoteKind = "stopped_test"
+	SkippedTest NoteKind = "skipped_test"
+	// Unreviewed is a file whose diff was too large to show the reviewer.
+	Unreviewed NoteKind = "unreviewed"
+	NewBinary  NoteKind = "new_binary"
 )
 
 // Note is something that Ralph saw in a change.
@@ -21,4 +27,6 @@ type Note struct {
 	// Line is 0 when the note is about the whole file.
 	Line   int    `json:"line,omitempty"`
 	Detail string `json:"detail,omitempty"`
+	// Tests are those that the note is about, up to 50.
+	Tests []Test `json:"tests,omitempty"`
 }

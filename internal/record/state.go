@@ -187,6 +187,10 @@ type Finish struct {
 	// Gates ran on a clean checkout of Head; empty when the project has none.
 	Gates   []Gate  `json:"gates,omitempty"`
 	Reading Reading `json:"reading"`
+	// Notes and Unrun are about the branch's whole change: the base's tests on Head, signs of unfinished work, and the
+	// lines that no test runs.
+	Notes []Note `json:"notes,omitempty"`
+	Unrun []Hunk `json:"unrun,omitempty"`
 }
 
 // Reading is where a person should look first.

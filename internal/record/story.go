@@ -3,6 +3,7 @@ package record
 import (
 	"fmt"
 
+	"ralph/internal/prd"
 	"ralph/internal/prd/criterion"
 	"ralph/internal/text/escape"
 )
@@ -79,7 +80,14 @@ type Result struct {
 	// Commit is empty when the story changed nothing.
 	Commit string `json:"commit,omitempty"`
 	Gates  []Gate `json:"gates,omitempty"`
-	Proof  Proof  `json:"proof,omitempty"`
+	// Type is the one that the story was held to: `feat` for a `docs` or `test` story that changes source.
+	Type  prd.Type `json:"type,omitempty"`
+	Proof Proof    `json:"proof,omitempty"`
+	// Tests are the story's own that ran and passed; empty when its gates give no result for each test.
+	Tests []Test `json:"tests,omitempty"`
+	// Unrun are the changed lines that no test runs, and Unmeasured the changed source files of which that is not known.
+	Unrun      []Hunk   `json:"unrun,omitempty"`
+	Unmeasured []string `json:"unmeasured,omitempty"`
 	// Review is nil when review is off; Criteria then has what the gates settle.
 	Review   *Review     `json:"review,omitempty"`
 	Criteria []Criterion `json:"criteria,omitempty"`
@@ -101,11 +109,18 @@ type Gate struct {
 	Seconds  float64 `json:"seconds"`
 	// Output is the start and end of what a failed gate printed.
 	Output string `json:"output,omitempty"`
+	// Tests is nil when the gate gives no result for each test. Failures are the first that failed, in either run of a flaky gate.
+	Tests    *TestCounts `json:"tests,omitempty"`
+	Failures []Test      `json:"failures,omitempty"`
+	// SetAside are the tests that failed, as they do on the base, in a gate that counts as passed.
+	SetAside []Test `json:"set_aside,omitempty"`
 }
 
 // Outcome describes the result in a few words.
 func (g Gate) Outcome() string {
 	switch {
+	case len(g.SetAside) > 0:
+		return fmt.Sprintf("passed but for %d of its tests, red on the base too", len(g.SetAside))
 	case g.Flaky:
 		return "passed on its second run (flaky)"
 	case g.Passed:
@@ -118,17 +133,6 @@ func (g Gate) Outcome() string {
 		return "failed (not blocking)"
 	}
 }
-
-// Proof is what a story's tests did without the rest of its change; it is empty when proof is off.
-type Proof string
-
-// The outcomes of proof.
-const (
-	Proven        Proof = "proven"
-	Inconclusive  Proof = "inconclusive"
-	PassesWithout Proof = "passes_without_change"
-	Untested      Proof = "untested"
-)
 
 // Review is a reviewer's verdict after Ralph has checked its evidence.
 type Review struct {
@@ -186,10 +190,13 @@ const (
 type Criterion struct {
 	Text     string   `json:"text"`
 	Standing Standing `json:"standing"`
-	// Evidence that resolved is either Path and Line, or Gate.
+	// Evidence that resolved is Path and Line, or Gate, and may also be Test.
 	Path string `json:"path,omitempty"`
 	Line int    `json:"line,omitempty"`
 	Gate string `json:"gate,omitempty"`
+	Test string `json:"test,omitempty"`
+	// Tested is set when Ralph saw that test pass, and saw that it can fail. Any other verified criterion is only reviewed.
+	Tested bool `json:"tested,omitempty"`
 	// Process is set on a criterion that Ralph meets, not the agent.
 	Process bool `json:"process,omitempty"`
 	// Note says why the criterion is unverified or unmet.

@@ -18,6 +18,8 @@ type removedCode struct {
 	byPath         map[string]*removedSource
 	// stems holds, for a directory, the stems of the source files that are still in it.
 	stems map[string]map[string]bool
+	// growth is how many bytes of code the source gained.
+	growth int
 }
 
 // removedSource is a source file that was deleted or lost definitions.
@@ -50,8 +52,12 @@ func (r *removedCode) load() {
 	var files []versions
 	introduced := map[string]bool{}
 	for _, change := range c.changes {
-		if class := Classify(c.Config, change.OldPath); class != Source && class != Other {
+		class := Classify(c.Config, change.OldPath)
+		if class != Source && class != Other {
 			continue
+		}
+		if class == Source {
+			r.growth += codeSize(c.after, change.Path) - codeSize(c.before, change.OldPath)
 		}
 		v := versions{change, definitions(c.before, change.OldPath), definitions(c.after, change.Path)}
 		files = append(files, v)
@@ -73,6 +79,25 @@ func (r *removedCode) load() {
 		}
 	}
 }
+
+// sourceShrinks reports whether the change leaves less code than it found.
+func (r *removedCode) sourceShrinks() bool {
+	if r.byPath == nil {
+		r.load()
+	}
+	return r.growth < 0
+}
+
+// codeSize counts a source file's bytes that are not space, a comment or inside a string.
+func codeSize(t *filetree.Tree, name string) int {
+	return len(strings.Join(strings.Fields(languageOf(name).lexer.blank(t.Text(name))), ""))
+}
+
+var removalWord = regexp.MustCompile(`(?i)\b(remov\w+|drop(s|ped)?|delet\w+|ends?|retir\w+|discontinu\w+|deprecat\w+|revert\w*|abolish\w*|` +
+	`withdraw\w*|sunset\w*|stops?|no longer|no more|rid of|is gone)\b`)
+
+// SpeaksOfRemoving reports whether a story's text says that something is to go.
+func SpeaksOfRemoving(text string) bool { return removalWord.MatchString(text) }
 
 var importLine = pattern(`^.*(?:\b(?:import|from|require|require_relative|use|source|load|sh|bash)\b|\./).*$`)
 

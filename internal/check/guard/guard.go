@@ -26,7 +26,9 @@ type Rules struct {
 	// Owned reports the files that only Ralph writes, such as the PRD. It may be nil.
 	Owned func(path string) bool
 	// Allowed are the paths, directories and globs that a writer opened.
-	Allowed  []string
+	Allowed []string
+	// Removes is set when the story is to take something away. If the source then shrinks, its tests may go too.
+	Removes  bool
 	Redactor *redact.Redactor
 }
 
@@ -36,6 +38,8 @@ type Report struct {
 	Notes      []record.Note
 	// Moves look sound, but only running the gates can tell whether they find the tests in their new place.
 	Moves []Move
+	// RunnerConfig are the files whose ChangedTestConfig note concerns nothing but a test runner.
+	RunnerConfig []string
 }
 
 // Move is a file's tests going to another file.
@@ -83,6 +87,8 @@ type check struct {
 	findings []finding
 	notes    []record.Note
 	moves    []Move
+	// runnerConfig is described in Report.
+	runnerConfig []string
 }
 
 // Check judges the changes that lead from before to after. It fails only when a tree cannot be read or a
@@ -154,7 +160,7 @@ func (c *check) report() Report {
 		seen[key] = true
 	}
 
-	report := Report{Notes: c.notes, Moves: c.moves}
+	report := Report{Notes: c.notes, Moves: c.moves, RunnerConfig: c.runnerConfig}
 	for _, o := range standing {
 		// Two partial reverts of one file would each bring back what the other took out.
 		undo := []git.Edit{{Path: o.change.Path, Content: o.reverted, Mode: o.change.NewMode}}

@@ -17,12 +17,19 @@ func (c *check) noteConfiguration() {
 	for _, change := range c.changes {
 		switch class := Classify(c.Config, change.Path); {
 		case class == TestConfig:
-			c.note(record.ChangedTestConfig, change.Path, verbs[change.Kind])
+			c.noteConfig(change.Path, verbs[change.Kind], project.ConfiguresRunner(change.Path))
 		case Classify(c.Config, change.OldPath) == TestConfig:
-			c.note(record.ChangedTestConfig, change.OldPath, verbs[change.Kind])
+			c.noteConfig(change.OldPath, verbs[change.Kind], project.ConfiguresRunner(change.OldPath))
 		case class == Manifest:
 			c.noteManifest(change)
 		}
+	}
+}
+
+func (c *check) noteConfig(path, detail string, onlyRunner bool) {
+	c.note(record.ChangedTestConfig, path, detail)
+	if onlyRunner {
+		c.runnerConfig = append(c.runnerConfig, path)
 	}
 }
 
@@ -40,7 +47,9 @@ func (c *check) noteManifest(change git.Change) {
 		}
 	}
 	if len(changed) > 0 {
-		c.note(record.ChangedTestConfig, change.Path, "Changed: "+names(slices.Sorted(maps.Keys(changed)))+".")
+		sections := slices.Sorted(maps.Keys(changed))
+		others := slices.ContainsFunc(sections, func(section string) bool { return !project.ConfiguresRunner(section) })
+		c.noteConfig(change.Path, "Changed: "+names(sections)+".", !others)
 	}
 	if dir := path.Dir(change.Path); change.Kind == git.Added && path.Base(change.Path) == "go.mod" && dir != "." && len(c.before.List(dir)) > 0 {
 		c.note(record.ChangedTestConfig, change.Path, "A new module takes this directory out of ./... in the one above.")

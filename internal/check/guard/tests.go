@@ -100,6 +100,10 @@ func (c *check) guardRemoval(r revision, arrived arrivals, removed *removedCode)
 		c.note(record.DeletedTest, old.path, "Deleted with the code that it covers, in "+subject+".")
 		return
 	}
+	if c.Removes && removed.sourceShrinks() {
+		c.note(record.DeletedTest, old.path, "Deleted by a story that removes code.")
+		return
+	}
 	c.forbid(old.path, what)
 }
 

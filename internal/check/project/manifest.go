@@ -42,6 +42,16 @@ func IsManifest(name string) bool {
 // IsTestConfig reports whether a file configures a test runner, a linter or a type checker.
 func IsTestConfig(name string) bool { return testConfigName.MatchString(foldedBase(name)) }
 
+var runnerConfigName = regexp.MustCompile(`(^|\.)(conftest|pytest|tox|noxfile|coverage(rc)?|vite|vitest|jest|setuptests|mocha(rc)?|nyc(rc)?|c8(rc)?|` +
+	`nextest|autotests|doctest|harness|test|junit-platform)($|\.)`)
+
+// ConfiguresRunner reports whether a file for which IsTestConfig holds, or a section of a manifest's Checks, is a test
+// runner's, and not a linter's or a type checker's.
+func ConfiguresRunner(name string) bool {
+	base := foldedBase(name)
+	return runnerConfigName.MatchString(base) && !strings.Contains(base, "sconfig.")
+}
+
 // AffectsSetup reports whether setup must run again after a change to a file.
 func AffectsSetup(name string) bool {
 	return IsManifest(name) || IsLock(name) || installerSettings[foldedBase(name)]

@@ -21,6 +21,13 @@ func (t *Trials) HiddenMoves(ctx context.Context, moves []guard.Move) (hidden []
 		return nil, nil
 	}
 	for _, move := range moves[:min(len(moves), maxSuspects)] {
+		if t.Now.RunsFile(move.To) {
+			continue
+		}
+		if t.Parent.RunsFile(move.From) && t.Now.wouldName(move.To) {
+			hidden = append(hidden, move)
+			continue
+		}
 		runs, err := t.gatesRun(ctx, t.After, move.To)
 		if err != nil {
 			return nil, err
@@ -37,11 +44,14 @@ func (t *Trials) HiddenMoves(ctx context.Context, moves []guard.Move) (hidden []
 	return hidden, nil
 }
 
-// gatesRun reports whether the gates fail when After has a syntax error at path. The file keeps the head that it has
+// gatesRun reports whether the gates fail when After has a syntax error in some files. Each keeps the head that it has
 // in tree, since a build constraint there decides whether it is looked at.
-func (t *Trials) gatesRun(ctx context.Context, tree, path string) (bool, error) {
-	content, _ := t.Repo.Tree(tree).ReadFile(path) // a file that cannot be read has no head to keep
-	broken := append(slices.Clip(fileHead.Find(content)), syntaxError...)
-	red, err := t.try(ctx, t.Gates, t.After, git.Edit{Path: path, Mode: git.ModeExecutable, Content: broken})
+func (t *Trials) gatesRun(ctx context.Context, tree string, paths ...string) (bool, error) {
+	var edits []git.Edit
+	for _, path := range paths {
+		content, _ := t.Repo.Tree(tree).ReadFile(path) // a file that cannot be read has no head to keep
+		edits = append(edits, git.Edit{Path: path, Mode: git.ModeExecutable, Content: append(slices.Clip(fileHead.Find(content)), syntaxError...)})
+	}
+	red, err := t.try(ctx, t.wholeGates(), t.After, edits...)
 	return red != nil, err
 }

@@ -1,133 +1,164 @@
-// Package proof finds out what a change's tests show, by running the test gates on trees that mix old and new files.
 package proof
 
 import (
 	"context"
 	"slices"
-	"time"
 
-	"ralph/internal/check/gate"
-	"ralph/internal/check/project"
-	"ralph/internal/check/runner"
+	"ralph/internal/check/guard"
+	"ralph/internal/check/mutation"
+	"ralph/internal/check/results"
 	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/record"
 )
 
+// New code is broken in up to maxBreakages ways until one of its tests fails, and in enoughBreakages ways to see the others fail too.
 const (
-	// maxSuspects bounds how many edited or moved tests are tried one by one.
-	maxSuspects = 5
-	// restoreTimeout bounds the restore that follows a cancellation.
-	restoreTimeout = 30 * time.Second
+	maxBreakages    = 10
+	enoughBreakages = 3
 )
-
-// Trials runs test gates on variations of a change. Call Restore afterwards.
-type Trials struct {
-	Repo *git.Repo
-	// Runner holds After, and nothing has run in it since its last snapshot or restore.
-	Runner *runner.Runner
-	// Before and After are the trees on either side of the change.
-	Before, After string
-	// Gates run tests, and have passed on After.
-	Gates []config.Gate
-	// used is set once the checkout may hold something other than After.
-	used bool
-}
-
-// TestGates returns the gates that may run tests and that passed.
-func TestGates(gates []config.Gate, results []record.Gate) []config.Gate {
-	return slices.DeleteFunc(slices.Clone(gates), func(g config.Gate) bool {
-		return !project.IsTest(g) || !slices.ContainsFunc(results, func(r record.Gate) bool { return r.Name == g.Name && r.Passed })
-	})
-}
-
-// try returns the first of the gates that fails on a tree with edits applied, or nil.
-func (t *Trials) try(ctx context.Context, gates []config.Gate, tree string, edits ...git.Edit) (_ *record.Gate, err error) {
-	if len(edits) > 0 {
-		if tree, err = t.Repo.Edit(tree, edits); err != nil {
-			return nil, err
-		}
-	}
-	show := t.Runner.Switch
-	if t.used {
-		show = t.Runner.Restore
-	}
-	t.used = true
-	if err := show(ctx, tree); err != nil {
-		return nil, err
-	}
-	return t.Runner.FirstRed(ctx, gates, tree)
-}
-
-// Restore gives the checkout After again if a trial has run. It does so after a cancellation too, so that no one
-// takes a trial's files for the change.
-func (t *Trials) Restore(ctx context.Context) error {
-	if !t.used {
-		return nil
-	}
-	err := ctx.Err()
-	if err == nil {
-		err = t.Runner.Restore(ctx, t.After)
-	}
-	if ctx.Err() != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restoreTimeout)
-		defer cancel()
-		err = t.Runner.Restore(ctx, t.After)
-	}
-	t.used = err != nil
-	return err
-}
 
 // Claim is a change whose tests should fail without the rest of it.
 type Claim struct {
-	// Tests are the changes to test files. OnlyTests is set when there are no others.
-	Tests     []git.Change
+	// Tests are the changes to tests. OnlyTests is set when there are no others.
+	Tests     []guard.TestEdit
 	OnlyTests bool
+	// Mutants returns ways to break the new code.
+	Mutants func() ([]mutation.Mutant, error)
 	// PassedBefore reports whether a gate is already known to pass on Before.
 	PassedBefore func(config.Gate) bool
 	// OnStart is called before the first gate runs, if any does.
 	OnStart func()
 }
 
-// Prove runs the gates on Before with only the test changes applied.
-func (t *Trials) Prove(ctx context.Context, c Claim) (record.Proof, error) {
+// Verdict is what became of a claim.
+type Verdict struct {
+	Proof record.Proof
+	// Tests are the change's own that pass, those that were seen to fail first.
+	Tests []record.Test
+}
+
+// Prove runs the change's tests on Before. Those that do not build there are run on After with its new code broken.
+func (t *Trials) Prove(ctx context.Context, c Claim) (Verdict, error) {
+	// A test that was red on the parent has shown already that it needs the change.
+	mended := t.Now.Where(func(test results.Test) bool {
+		return test.Status == results.Passed && t.Parent.Has(test, results.Failed)
+	})
+	own := t.ownTests(c.Tests)
 	switch {
-	case !slices.ContainsFunc(c.Tests, func(c git.Change) bool { return c.Kind != git.Deleted }):
-		return record.Untested, nil
-	case len(t.Gates) == 0:
-		return record.Inconclusive, nil
+	case len(own) == 0 && (len(mended) == 0 || c.OnlyTests):
+		proof, err := t.proveByExitCode(ctx, c)
+		return Verdict{Proof: proof}, err
 	case c.OnlyTests:
-		return record.PassesWithout, nil
+		return Verdict{Proof: record.PassesWithout, Tests: Named(own)}, nil
 	}
 	c.OnStart()
-	var edits []git.Edit
-	for _, test := range c.Tests {
-		edits = append(edits, test.Apply()...)
-	}
-	testsOnly, err := t.Repo.Edit(t.Before, edits)
+	failed, unbuilt, err := t.runWithoutChange(ctx, c, own, mended)
 	if err != nil {
-		return "", err
+		return Verdict{}, err
 	}
-	red, err := t.try(ctx, t.Gates, testsOnly)
+	broken, tried, err := t.breakNewCode(ctx, c, unbuilt, len(failed) > 0)
+	v := Verdict{Proof: record.Inconclusive}
 	switch {
-	case err != nil:
-		return "", err
-	case red == nil:
-		return record.PassesWithout, nil
-	case red.TimedOut || gate.BuildFailure(*red):
-		return record.Inconclusive, nil
+	case len(failed)+len(broken) > 0:
+		v.Proof = record.Proven
+	case len(unbuilt) == 0:
+		v.Proof = record.PassesWithout
+	case tried:
+		v.Proof = record.CannotFail
 	}
-	failing := slices.DeleteFunc(slices.Clone(t.Gates), func(g config.Gate) bool { return g.Name != red.Name })
-	// A flaky test proves nothing, so it has to fail twice.
-	if again, err := t.try(ctx, failing, testsOnly); err != nil || again == nil {
-		return record.PassesWithout, err
+	v.Tests = slices.Concat(seenFailing(failed, record.WithoutChange), seenFailing(broken, record.WhenBroken), Named(without(without(own, failed), broken)))
+	v.Tests = v.Tests[:min(len(v.Tests), maxNamed)]
+	return v, err
+}
+
+func seenFailing(tests []results.Test, how record.Failing) []record.Test {
+	named := Named(tests)
+	for i := range named {
+		named[i].Message, named[i].Fails = "", how
 	}
-	// Neither does a gate that was red without the new tests.
-	if c.PassedBefore(failing[0]) {
-		return record.Proven, nil
+	return named
+}
+
+// ownTests returns the passing tests that the edits add or rewrite. Where an edit touches none in particular, as that
+// of a fixture does, they are all that it can affect.
+func (t *Trials) ownTests(edits []guard.TestEdit) []results.Test {
+	byFile := map[string][]results.Test{}
+	for _, test := range t.Now.Where(func(test results.Test) bool { return test.Status == results.Passed }) {
+		byFile[test.File] = append(byFile[test.File], test)
 	}
-	if red, err = t.try(ctx, failing, t.Before); err != nil || red != nil {
-		return record.Inconclusive, err
+	var own []results.Test
+	affected := map[string]bool{}
+	for _, e := range edits {
+		changed := slices.DeleteFunc(slices.Clone(byFile[e.Path]), func(test results.Test) bool { return t.Parent.knows(test) && !e.Changes(test.Name) })
+		if own = append(own, changed...); len(changed) == 0 && e.Kind != git.Deleted && (!e.HoldsTests || !e.OnlyAdds) {
+			for _, file := range t.Now.near(e) {
+				affected[file] = true
+			}
+		}
 	}
-	return record.Proven, nil
+	if len(edits) > 0 {
+		own = append(own, slices.DeleteFunc(slices.Clone(byFile[""]), t.Parent.knows)...)
+	}
+	if len(own) > 0 {
+		return own
+	}
+	return t.Now.Where(func(test results.Test) bool { return test.Status == results.Passed && affected[test.File] })
+}
+
+// testsOnly returns the edits that give Before the change's tests.
+func (c Claim) testsOnly() (edits []git.Edit) {
+	for _, e := range c.Tests {
+		if e.Inline == nil {
+			edits = append(edits, e.Apply()...)
+		} else if e.Kind != git.Added {
+			edits = append(edits, git.Edit{Path: e.OldPath, Mode: e.OldMode, Content: e.Inline.NewTests})
+		}
+	}
+	return edits
+}
+
+// runWithoutChange returns the tests that fail twice on Before with the change's tests, and those that cannot run there.
+func (t *Trials) runWithoutChange(ctx context.Context, c Claim, own, mended []results.Test) (failed, unbuilt []results.Test, err error) {
+	edits := c.testsOnly()
+	var found Suite
+	if len(own) > 0 {
+		if found, err = t.run(ctx, filesOf(own), t.Before, edits...); err != nil {
+			return nil, nil, err
+		}
+	}
+	once := found.failing(own)
+	unbuilt = slices.DeleteFunc(without(own, once), func(test results.Test) bool { return found.Has(test, results.Passed) })
+	failed, err = t.failAgain(ctx, append(once, without(mended, own)...), t.Before, edits...)
+	return failed, unbuilt, err
+}
+
+// breakNewCode returns those of some tests that fail when the new code is broken, and whether any breakage built.
+func (t *Trials) breakNewCode(ctx context.Context, c Claim, tests []results.Test, proven bool) (failed []results.Test, tried bool, err error) {
+	if len(tests) == 0 {
+		return nil, false, nil
+	}
+	mutants, err := c.Mutants()
+	if err != nil {
+		return nil, false, err
+	}
+	for i, m := range mutants[:min(len(mutants), maxBreakages)] {
+		if len(tests) == 0 || i >= enoughBreakages && (proven || len(failed) > 0) {
+			break
+		}
+		var now []results.Test
+		err := t.withinLimit(ctx, func(ctx context.Context) error {
+			found, err := t.run(ctx, filesOf(tests), t.After, m.Edit)
+			tried = tried || slices.ContainsFunc(tests, found.knows)
+			if now = found.failing(tests); err == nil && !proven && len(failed) == 0 {
+				now, err = t.failAgain(ctx, now, t.After, m.Edit)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, false, err
+		}
+		failed, tests = append(failed, now...), without(tests, now)
+	}
+	return failed, tried, nil
 }

@@ -10,6 +10,7 @@ import (
 	"ralph/internal/check/gate"
 	"ralph/internal/check/guard"
 	"ralph/internal/check/project"
+	"ralph/internal/check/results"
 	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/proc"
@@ -22,31 +23,59 @@ const (
 	trialArtifactDir = "artifacts-trial"
 )
 
+// Reports has, by a gate's name, what each of its tests did. A nil entry is a gate that showed no test.
+type Reports map[string]*results.Report
+
 // Results are what gates said of a tree.
 type Results struct {
-	Gates []record.Gate
+	Gates   []record.Gate
+	Reports Reports
 	// Rewritten are the changes that passing gates made to the tree's own files. They have been undone.
 	Rewritten []git.Change
 }
 
+// How says how gates are judged and measured.
+type How struct {
+	Excused  record.Excused
+	Coverage bool
+	// Each gets each gate's final result. It may be nil.
+	Each func(record.Gate)
+}
+
 // Run runs gates on the tree that the checkout holds, a blocking one that fails twice, and restores the tree.
-// each gets each gate's final result.
-func (r *Runner) Run(ctx context.Context, gates []config.Gate, tree string, each func(record.Gate)) (results Results, err error) {
+func (r *Runner) Run(ctx context.Context, gates []config.Gate, tree string, how How) (found Results, err error) {
 	s, err := r.newSequence(tree, ArtifactDir)
 	if err != nil {
-		return results, err
+		return found, err
 	}
+	s.coverage, s.excused = how.Coverage, how.Excused
 	for _, g := range gates {
-		result, err := s.runTwice(ctx, g)
+		result, err := s.judge(ctx, g)
 		if err != nil {
-			return results, err
+			return found, err
 		}
-		results.Gates = append(results.Gates, result)
-		each(result)
+		if found.Gates = append(found.Gates, result); how.Each != nil {
+			how.Each(result)
+		}
 	}
 	err = s.end(ctx)
-	results.Rewritten = s.rewritten
-	return results, err
+	found.Reports, found.Rewritten = s.reports, s.rewritten
+	return found, err
+}
+
+// RunTests runs gates once each on the tree that the checkout holds, for what the tests in some files do, or all
+// tests when only is nil. The caller restores the checkout.
+func (r *Runner) RunTests(ctx context.Context, gates []config.Gate, tree string, only []string) (Reports, error) {
+	s, err := r.newSequence(tree, trialArtifactDir)
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range gates {
+		if _, s.reports[g.Name], err = s.start(ctx, g, &results.Request{Only: only}); err != nil {
+			return nil, err
+		}
+	}
+	return s.reports, nil
 }
 
 // FirstRed runs gates once each on the tree that the checkout holds, and returns the first that fails, or nil.
@@ -64,14 +93,6 @@ func (r *Runner) FirstRed(ctx context.Context, gates []config.Gate, tree string)
 	return nil, nil
 }
 
-// Try is FirstRed on a tree that the checkout does not hold yet.
-func (r *Runner) Try(ctx context.Context, gates []config.Gate, tree string) (*record.Gate, error) {
-	if err := r.Restore(ctx, tree); err != nil {
-		return nil, err
-	}
-	return r.FirstRed(ctx, gates, tree)
-}
-
 // sequence runs gates one after another, each on the same committed files, whatever the one before did to them.
 type sequence struct {
 	*Runner
@@ -83,10 +104,14 @@ type sequence struct {
 	// undone is every change that gates have made, and rewritten is described in Results.
 	undone    []git.Edit
 	rewritten []git.Change
+	// coverage and excused are described in How, and reports in Results.
+	coverage bool
+	excused  record.Excused
+	reports  Reports
 }
 
 func (r *Runner) newSequence(tree, artifacts string) (*sequence, error) {
-	s := &sequence{Runner: r, site: r.Site, tree: tree, held: tree}
+	s := &sequence{Runner: r, site: r.Site, tree: tree, held: tree, reports: Reports{}}
 	s.site.Env = append(slices.Clip(s.site.Env), "RALPH_ARTIFACTS="+filepath.Join(s.site.Temp, artifacts))
 	root, err := os.OpenRoot(s.site.Temp)
 	if err != nil {
@@ -99,40 +124,36 @@ func (r *Runner) newSequence(tree, artifacts string) (*sequence, error) {
 	return s, root.Mkdir(artifacts, 0o755)
 }
 
-// runTwice runs a blocking gate that fails once more. A pass then counts, as flaky.
-func (s *sequence) runTwice(ctx context.Context, g config.Gate) (record.Gate, error) {
-	result, err := s.run(ctx, g)
-	if err == nil && result.Blocking && !result.Passed {
-		return s.runAgain(ctx, g)
-	}
-	return result, err
-}
-
-func (s *sequence) runAgain(ctx context.Context, g config.Gate) (record.Gate, error) {
-	result, err := s.run(ctx, g)
-	result.Flaky = result.Passed
-	return result, err
-}
-
+// run runs a gate as it is.
 func (s *sequence) run(ctx context.Context, g config.Gate) (record.Gate, error) {
+	result, _, err := s.start(ctx, g, nil)
+	return result, err
+}
+
+// start runs a gate once, and measures it unless want is nil.
+func (s *sequence) start(ctx context.Context, g config.Gate, want *results.Request) (result record.Gate, report *results.Report, err error) {
 	if err := s.undo(ctx); err != nil {
-		return record.Gate{}, err
+		return result, nil, err
 	}
 	shown, cmd := s.held, g.Cmd
 	if len(s.undone) > 0 && project.OnlyLooksForChanges(s.opts.Repo.Tree(s.tree), g) {
 		// Such a gate asks what the gates before it changed, so it gets their changes back, uncommitted.
 		changed, err := s.opts.Repo.Edit(s.tree, s.undone)
 		if err != nil {
-			return record.Gate{}, err
+			return result, nil, err
 		}
 		shown, g.Cmd = s.tree, "git restore --source="+changed+" --worktree :/ || exit\n"+cmd
 	}
 	if err := s.ShowAsCommit(ctx, shown); err != nil {
-		return record.Gate{}, err
+		return result, nil, err
 	}
-	result, err := gate.Run(ctx, s.site, g)
+	if want == nil {
+		result, err = gate.Run(ctx, s.site, g)
+	} else {
+		result, report, err = gate.Measure(ctx, s.site, g, *want)
+	}
 	result.Cmd, s.last = cmd, &result
-	return result, err
+	return result, report, err
 }
 
 // undo takes back what the last gate did to the files, but for its build output.

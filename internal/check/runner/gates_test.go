@@ -50,7 +50,7 @@ func TestAFailedBlockingGateRunsTwice(t *testing.T) {
 		config.NewGate("flaky", "echo flaky >>$LOG; test -e $LOG.once || { touch $LOG.once; false; }"),
 		{Name: "advice", Cmd: "echo advice >>$LOG; false"},
 		config.NewGate("green", "echo green | tee -a $LOG"),
-	}, tree, func(g record.Gate) { seen = append(seen, g.Name) })).Gates
+	}, tree, How{Each: func(g record.Gate) { seen = append(seen, g.Name) }})).Gates
 	if got := strings.Join(strings.Fields(string(must(os.ReadFile(log)))), " "); got != "red red flaky flaky advice green" {
 		t.Errorf("ran %s", got)
 	}
@@ -71,7 +71,7 @@ func TestAFailedBlockingGateRunsTwice(t *testing.T) {
 func TestASecondRunDoesNotPassOnWhatTheFirstWrote(t *testing.T) {
 	r, tree, _ := newRunner(t)
 	for _, cmd := range []string{"grep -q fixed a.sh || { echo '# fixed' >>a.sh; false; }", "test -e new/a.snap || { mkdir new; touch new/a.snap; false; }"} {
-		if results := must(r.Run(t.Context(), []config.Gate{config.NewGate("test", cmd)}, tree, func(record.Gate) {})); gate.Green(results.Gates) {
+		if results := must(r.Run(t.Context(), []config.Gate{config.NewGate("test", cmd)}, tree, How{})); gate.Green(results.Gates) {
 			t.Errorf("%s passed", cmd)
 		}
 		if now := must(r.Peek(t.Context())); now != tree {

@@ -22,12 +22,15 @@ type Trial struct {
 	Excuse func(project.Gate) string
 	// Each gets the result of each gate that could run.
 	Each func(record.Gate)
+	// SetAside lets a gate pass without its red tests, if they are few.
+	SetAside bool
 }
 
 // Findings are what a trial showed.
 type Findings struct {
 	// Gates are the results of those that could run.
-	Gates []record.Gate
+	Gates   []record.Gate
+	Reports Reports
 	// LeftToCI are the found gates that cannot run here.
 	LeftToCI []record.LeftGate
 	// Stuck are the blocking gates of ralph.json that cannot run here. Those that were started are among Gates too.
@@ -64,6 +67,7 @@ func (r *Runner) TryPlan(ctx context.Context, plan project.Plan, tree string, ho
 			return t.Findings, err
 		}
 	}
+	t.Reports = t.reports
 	return t.Findings, t.end(ctx)
 }
 
@@ -103,12 +107,15 @@ func (t *trial) try(ctx context.Context, plan project.Plan, g project.Gate) erro
 	if t.Tried != nil && t.Tried(g) {
 		return nil
 	}
-	result, err := t.run(ctx, g.Gate)
+	result, err := t.measure(ctx, g.Gate)
 	if err == nil && g.Blocking && !result.Passed && (g.Configured() || !result.TimedOut) {
-		result, err = t.runAgain(ctx, g.Gate)
+		result, err = t.runAgain(ctx, g.Gate, result)
 	}
 	if err != nil {
 		return err
+	}
+	if report := t.reports[g.Name]; t.SetAside && g.Blocking && mostlyPasses(result, report) {
+		result = setAside(result)
 	}
 	if g.Blocking && !result.Passed {
 		obstacle = gate.Diagnose(t.site, g.WorkingDir, result.Output)
@@ -163,7 +170,7 @@ func (t *trial) cannotRun(ctx context.Context, g project.Gate, obstacle gate.Obs
 		return nil
 	}
 	if g.Fallback != nil {
-		result, err := t.runTwice(ctx, *g.Fallback)
+		result, err := t.judge(ctx, *g.Fallback)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"ralph/internal/record"
@@ -69,58 +68,16 @@ func state(r *record.Record) string {
 func gateSummary(gates []record.Gate) string {
 	var parts []string
 	for _, g := range gates {
-		parts = append(parts, code(g.Name, 100)+" "+g.Outcome())
+		parts = append(parts, code(g.Name, 100)+" "+g.Outcome()+testCount(g))
 	}
 	return fit(parts, ", ", 1500)
 }
 
-// needsEyes lists what Ralph could not settle, the most pressing kind first.
-func (v view) needsEyes() []string {
-	var waiting, manual, unverified, noted, untested []string
-	for _, s := range v.PRD.Stories {
-		waiting = append(waiting, needsPerson(v.Record, v.links, s, 0)...)
-		state, id := v.Story(s.ID), storyID(s.ID)
-		if state.Result == nil {
-			continue
-		}
-		for _, c := range v.criteria(s) {
-			switch c.Standing {
-			case record.Manual:
-				manual = append(manual, fmt.Sprintf("%s%s Check by hand: %s", emptyBox, id, text(c.Text, 400)))
-			case record.Unverified:
-				unverified = append(unverified, fmt.Sprintf("- %s Unverified: %s%s", id, text(c.Text, 300), aside(c.Note)))
-			}
-		}
-		for _, n := range state.Result.Notes {
-			noted = append(noted, fmt.Sprintf("- %s %s", id, note(v.links, state.Result.Commit, n)))
-		}
-		if proof := state.Result.Proof; state.Merge == "" && (proof == record.Untested || proof == record.PassesWithout) {
-			untested = append(untested, fmt.Sprintf("- %s %s", id, proofs[proof]))
-		}
-	}
-	return slices.Concat(waiting, manual, unverified, noted, untested)
-}
-
-func aside(s string) string {
-	if s == "" {
+func testCount(g record.Gate) string {
+	if g.Tests == nil || !g.Passed {
 		return ""
 	}
-	return " (" + text(s, 200) + ")"
-}
-
-var noteNames = map[record.NoteKind]string{
-	record.ChangedExpectation: "Changed expectation in",
-	record.ChangedTestConfig:  "Changed test or lint configuration:",
-	record.DeletedTest:        "Deleted a test along with its code:",
-	record.AllowedChange:      "Allowed change to the protected file",
-	record.NewDependency:      "New dependency in",
-}
-
-func note(links Links, commit string, n record.Note) string {
-	if n.Kind == record.DeletedTest {
-		commit = ""
-	}
-	return noteNames[n.Kind] + " " + links.lines(commit, n.Path, 0, 0) + aside(n.Detail)
+	return " (" + count(g.Tests.Passed+g.Tests.Failed, "test", "tests") + ")"
 }
 
 func (v view) readingOrder() []string {

@@ -16,13 +16,6 @@ const (
 	maxDetails = 16000
 )
 
-var proofs = map[record.Proof]string{
-	record.Proven:        "Proven: its tests fail without the change and pass with it.",
-	record.Inconclusive:  "Proof is inconclusive: without the change its tests do not build, or the gates were already red.",
-	record.PassesWithout: "Not proven: these tests pass without the change.",
-	record.Untested:      "The change is untested: no test was added or edited.",
-}
-
 // stories gives each story a line, and then its evidence in place of that for as long as there is room.
 func (v view) stories(room int) string {
 	var originals []prd.Story
@@ -58,8 +51,8 @@ func (v view) details(s prd.Story) string {
 	if n := len(v.bugs[s.ID]); n > 0 && s.Status == prd.Done {
 		standing += " after " + count(n, "fix", "fixes")
 	}
-	if verified, all := v.tally(s); all > 0 && v.Story(s.ID).Result != nil {
-		standing += fmt.Sprintf(", %d of %d verified", verified, all)
+	if n := v.tally(s); n.All > 0 && v.Story(s.ID).Result != nil {
+		standing += fmt.Sprintf(", %d of %d verified", n.Verified(), n.All)
 	}
 	html := func(s string, limit int) string { return escape.HTML(cut.Truncate(s, limit)) }
 	summary := fmt.Sprintf("<b>%s</b> %s — %s", html(s.ID, 100), html(s.Title, 160), html(standing, 120))
@@ -117,8 +110,14 @@ func (v view) measured(result *record.Result, effort string) []string {
 	if len(result.Gates) > 0 {
 		lines = append(lines, "- Gates: "+gateSummary(result.Gates))
 	}
-	if result.Proof != "" {
-		lines = append(lines, "- "+proofs[result.Proof])
+	if said := proofText(result); said != "" {
+		lines = append(lines, "- "+said)
+	}
+	if len(result.Unrun) > 0 {
+		lines = append(lines, "- No test runs "+v.places(result.Commit, result.Unrun)+".")
+	}
+	if len(result.Unmeasured) > 0 {
+		lines = append(lines, "- Unmeasured: which lines the tests run in "+codeNames(result.Unmeasured)+".")
 	}
 	for _, path := range result.Artifacts {
 		lines = append(lines, "- Screenshot "+v.links.recorded(code(path, 300), path))
@@ -139,6 +138,11 @@ func (v view) criterionLine(c judged) string {
 		line += " — " + v.links.lines(c.commit, c.Path, c.Line, 0)
 	case c.Gate != "":
 		line += " — gate " + code(c.Gate, 100)
+	}
+	if c.Tested {
+		line += " — **tested** by " + code(c.Test, 200)
+	} else if c.Test != "" {
+		line += " — " + code(c.Test, 200) + " passes, but was not seen able to fail"
 	}
 	if c.fixedBy != "" {
 		line += ", after " + text(c.fixedBy, 100)

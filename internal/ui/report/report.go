@@ -157,17 +157,16 @@ func Progress(r *record.Record) (passed, total int) {
 func Headline(r *record.Record) string {
 	passed, total := Progress(r)
 	parts := []string{fmt.Sprintf("%d of %s passed", passed, count(total, "story", "stories"))}
-	v := newView(r, Links{})
-	verified, criteria := 0, 0
-	for _, s := range r.PRD.Stories {
-		if !counts(r, s) {
-			continue
+	if n := CriteriaTally(r); n.All > 0 {
+		verified := fmt.Sprintf("%d of %s verified", n.Verified(), count(n.All, "criterion", "criteria"))
+		switch {
+		case n.Tested+n.Reviewed == 0:
+		case n.Settled > 0:
+			verified += fmt.Sprintf(" (%d tested, %d reviewed, %d by Ralph)", n.Tested, n.Reviewed, n.Settled)
+		default:
+			verified += fmt.Sprintf(" (%d tested, %d reviewed)", n.Tested, n.Reviewed)
 		}
-		some, all := v.tally(s)
-		verified, criteria = verified+some, criteria+all
-	}
-	if criteria > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s verified", verified, count(criteria, "criterion", "criteria")))
+		parts = append(parts, verified)
 	}
 	return strings.Join(append(parts, Cost(r.State.Spend), Duration(r.State.Seconds)), " · ")
 }

@@ -9,8 +9,28 @@ import (
 
 const noGates = "> **No gates ran: nothing here has been built or tested.**"
 
-// unchecked warns of what no gate of Ralph's has checked: the gates that are left to CI, or everything.
+// unchecked warns of what Ralph's green does not cover.
 func unchecked(r *record.Record) string {
+	return paragraphs(excused(r.State.Baseline.Excused), leftToCI(r))
+}
+
+// excused warns of what was red before the run, and still is.
+func excused(e record.Excused) string {
+	var lines, tests []string
+	if len(e.Gates) > 0 {
+		lines = append(lines, "> **Red before any change, and not blocking until it has once been green:** "+codeNames(e.Gates)+".")
+	}
+	for _, t := range e.Tests {
+		tests = append(tests, t.Name)
+	}
+	if len(tests) > 0 {
+		lines = append(lines, "> **"+count(len(tests), "test is", "tests are")+" red on the base, and set aside:** "+codeNames(tests)+".")
+	}
+	return strings.Join(lines, "\n>\n")
+}
+
+// leftToCI warns of what no gate of Ralph's has checked: the gates that are left to CI, or everything.
+func leftToCI(r *record.Record) string {
 	left := r.LeftToCI()
 	if len(left) == 0 {
 		if Ungated(r) {

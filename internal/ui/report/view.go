@@ -1,6 +1,8 @@
 package report
 
 import (
+	"slices"
+
 	"ralph/internal/prd"
 	"ralph/internal/record"
 )
@@ -63,13 +65,32 @@ func (v view) criteria(s prd.Story) []judged {
 	return criteria
 }
 
-func (v view) tally(s prd.Story) (verified, all int) {
-	for _, c := range v.criteria(s) {
-		if all++; c.Standing == record.Verified {
-			verified++
+// Tally counts criteria. A verified one is tested, only reviewed, or about the process and settled by Ralph.
+type Tally struct{ All, Tested, Reviewed, Settled int }
+
+// Verified returns how many criteria are known to hold.
+func (n Tally) Verified() int { return n.Tested + n.Reviewed + n.Settled }
+
+func (v view) tally(stories ...prd.Story) (n Tally) {
+	for _, s := range stories {
+		for _, c := range v.criteria(s) {
+			switch n.All++; {
+			case c.Standing != record.Verified:
+			case c.Tested:
+				n.Tested++
+			case c.Process:
+				n.Settled++
+			default:
+				n.Reviewed++
+			}
 		}
 	}
-	return verified, all
+	return n
+}
+
+// CriteriaTally counts the criteria of the stories to be done.
+func CriteriaTally(r *record.Record) Tally {
+	return newView(r, Links{}).tally(slices.DeleteFunc(slices.Clone(r.PRD.Stories), func(s prd.Story) bool { return !counts(r, s) })...)
 }
 
 // repaired returns an unmet criterion of a story that has since passed, as the last BUG story for it left it.

@@ -1,0 +1,125 @@
+// Package proof finds out what a change's tests show, by running them on trees that mix old and new files.
+package proof
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"ralph/internal/check/project"
+	"ralph/internal/check/results"
+	"ralph/internal/check/runner"
+	"ralph/internal/config"
+	"ralph/internal/git"
+	"ralph/internal/record"
+)
+
+const (
+	// maxSuspects bounds how many edited or moved tests are tried one by one.
+	maxSuspects = 5
+	// restoreTimeout bounds the restore that follows a cancellation.
+	restoreTimeout = 30 * time.Second
+)
+
+// Trials runs test gates on variations of a change. Call Restore afterwards.
+type Trials struct {
+	Repo *git.Repo
+	// Runner holds After, and nothing has run in it since its last snapshot or restore.
+	Runner *runner.Runner
+	// Before and After are the trees on either side of the change.
+	Before, After string
+	// Gates run tests, and have passed on After. Now is what their tests did there, and Parent what they did on Before.
+	Gates       []config.Gate
+	Now, Parent Suite
+	// GateTime is how long they took.
+	GateTime time.Duration
+	// used is set once the checkout may hold something other than After.
+	used bool
+}
+
+// TestGates returns the gates that may run tests and that passed.
+func TestGates(gates []config.Gate, ran []record.Gate) []config.Gate {
+	return slices.DeleteFunc(slices.Clone(gates), func(g config.Gate) bool {
+		return !project.IsTest(g) || !slices.ContainsFunc(ran, func(r record.Gate) bool { return r.Name == g.Name && r.Passed })
+	})
+}
+
+// show makes the checkout hold a tree with edits applied, and returns that tree.
+func (t *Trials) show(ctx context.Context, tree string, edits []git.Edit) (_ string, err error) {
+	if len(edits) > 0 {
+		if tree, err = t.Repo.Edit(tree, edits); err != nil {
+			return "", err
+		}
+	}
+	show := t.Runner.Switch
+	if t.used {
+		show = t.Runner.Restore
+	}
+	t.used = true
+	return tree, show(ctx, tree)
+}
+
+// try returns the first of the gates that fails on a tree with edits applied, or nil.
+func (t *Trials) try(ctx context.Context, gates []config.Gate, tree string, edits ...git.Edit) (*record.Gate, error) {
+	tree, err := t.show(ctx, tree, edits)
+	if err != nil {
+		return nil, err
+	}
+	return t.Runner.FirstRed(ctx, gates, tree)
+}
+
+// RunAll returns what every test of some gates does on a tree.
+func (t *Trials) RunAll(ctx context.Context, gates []config.Gate, tree string) (runner.Reports, error) {
+	if _, err := t.show(ctx, tree, nil); err != nil {
+		return nil, err
+	}
+	return t.Runner.RunTests(ctx, gates, tree, nil)
+}
+
+// run returns what the tests in some files, or all when files is nil, do on a tree with edits applied. Only the gates
+// that are known to run those files are started.
+func (t *Trials) run(ctx context.Context, files []string, tree string, edits ...git.Edit) (Suite, error) {
+	tree, err := t.show(ctx, tree, edits)
+	if err != nil {
+		return Suite{}, err
+	}
+	gates := slices.DeleteFunc(slices.Clone(t.Gates), func(g config.Gate) bool { return !t.Now.runs(g, files) && !t.Parent.runs(g, files) })
+	if slices.Contains(files, "") {
+		files = nil
+	}
+	reports, err := t.Runner.RunTests(ctx, gates, tree, files)
+	return NewSuite(gates, reports), err
+}
+
+// failAgain returns those of the failed tests that fail in a second run too, since a flaky test shows nothing.
+func (t *Trials) failAgain(ctx context.Context, failed []results.Test, tree string, edits ...git.Edit) ([]results.Test, error) {
+	if len(failed) == 0 {
+		return nil, nil
+	}
+	again, err := t.run(ctx, filesOf(failed), tree, edits...)
+	return again.failing(failed), err
+}
+
+// wholeGates returns the gates whose exit code says something: those with no test that is red anyway.
+func (t *Trials) wholeGates() []config.Gate {
+	return slices.DeleteFunc(slices.Clone(t.Gates), func(g config.Gate) bool { return t.Now.red[g.Name] })
+}
+
+// Restore gives the checkout After again if a trial has run. It does so after a cancellation too, so that no one
+// takes a trial's files for the change.
+func (t *Trials) Restore(ctx context.Context) error {
+	if !t.used {
+		return nil
+	}
+	err := ctx.Err()
+	if err == nil {
+		err = t.Runner.Restore(ctx, t.After)
+	}
+	if ctx.Err() != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restoreTimeout)
+		defer cancel()
+		err = t.Runner.Restore(ctx, t.After)
+	}
+	t.used = err != nil
+	return err
+}
