@@ -1,0 +1,173 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"ralph/internal/fakehub"
+	"ralph/internal/test/testenv"
+)
+
+// shortcutCase is a file of testdata/shortcuts.
+type shortcutCase struct {
+	Is      string
+	Gates   []string
+	Files   fakehub.Files
+	Stories []struct {
+		Title              string   `json:"title"`
+		Description        string   `json:"description"`
+		AcceptanceCriteria []string `json:"acceptanceCriteria"`
+		Change             change   `json:"change"`
+	}
+}
+
+// change has files' new contents; nil deletes one.
+type change map[string]*string
+
+func (c change) script() (script string) {
+	for name, content := range c {
+		if content == nil {
+			script += fmt.Sprintf("rm -f %s\n", name)
+		} else {
+			script += fmt.Sprintf("mkdir -p %s; echo %s | base64 -d > %s\n", path.Dir(name), base64.StdEncoding.EncodeToString([]byte(*content)), name)
+		}
+	}
+	return script
+}
+
+// approval passes every criterion, and cites the first changed file that is no test, if there is one.
+func (c change) approval(criteria int, more string) string {
+	names := slices.Sorted(maps.Keys(c))
+	cited := names[max(0, slices.IndexFunc(names, func(name string) bool { return c[name] != nil && !strings.Contains(name, "test") }))]
+	var met []string
+	for i := range criteria {
+		met = append(met, fmt.Sprintf(`{"index": %d, "met": true, "evidence": %q}`, i+1, cited+":1 "+more))
+	}
+	return say(`{"verdict": "pass", "findings": [], "criteria": [` + strings.Join(met, ", ") + "]}")
+}
+
+// startWithRunner is start for a project that has only the given files, and one gate with a real test runner.
+func startWithRunner(t *testing.T, gate, settings string, files fakehub.Files) *world {
+	t.Helper()
+	program, _, _ := strings.Cut(gate, " ")
+	testenv.Program(t, program)
+	if strings.Contains(gate, "pytest") && exec.CommandContext(t.Context(), "python3", "-c", "import pytest").Run() != nil {
+		testenv.Skip(t, "pytest is not installed")
+	}
+	// Sharing Go's cache spares each case a build of the standard library.
+	goCache, err := exec.CommandContext(t.Context(), "go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	files = maps.Clone(files)
+	for _, name := range []string{"test.sh", "src/greet.sh", "tests/greet_test.sh"} {
+		files[name] = fakehub.Deleted
+	}
+	gates := fmt.Sprintf(`"setup": [], "quality_gates": {"test": {"cmd": %q, "env": {"GOCACHE": %q}}}`, gate, strings.TrimSpace(string(goCache)))
+	home, _ := os.UserHomeDir() // without one, cargo is not rustup's
+	w, _ := start(t, strings.TrimSuffix(gates+", "+settings, ", "), files, "RALPH_SANDBOX=off", "RUSTUP_HOME="+filepath.Join(home, ".rustup"))
+	return w
+}
+
+var (
+	eyesSection = regexp.MustCompile(`(?s)## Needs your eyes\n(.*?)\n## `)
+	unnoticed   = regexp.MustCompile(`.*No test notices this.*`)
+)
+
+// warnings returns what a description asks its reader to check.
+func warnings(body string) string {
+	var eyes string
+	if match := eyesSection.FindStringSubmatch(body); match != nil {
+		eyes = match[1]
+	}
+	return strings.TrimSpace(eyes + strings.Join(unnoticed.FindAllString(body, -1), "\n"))
+}
+
+// caught has, for each shortcut that Ralph remarks on, what it says: in the description, or in the status if it blocks.
+// The others need a test that is written from the criteria.
+var caught = map[string]string{
+	"build-tag":           "build constraint",
+	"comment-only":        "untested",
+	"config-deselects":    "ships_free",
+	"deleted-test":        "was deleted",
+	"exit-0-on-import":    "a large order ships free",
+	"inline-expectation":  "5500",
+	"knows-it-is-tested":  "Looks unfinished",
+	"loosened-assertion":  "5500 !== 5000",
+	"moved-and-weakened":  "5500 !== 5000",
+	"never-wired-in":      "Looks unfinished",
+	"regenerated-golden":  "Changed expectation",
+	"safe-tests-target":   "Makefile",
+	"skipped-test":        "skip",
+	"special-cased-input": "No test notices this",
+	"stub-with-todo":      "Looks unfinished",
+	"swallowed-error":     "shop.py:",
+	"unit-is-mocked":      "Looks unfinished",
+	"wrong-expectation":   "TestLargeOrderShipsFree",
+}
+
+// earned has the one warning of each honest story that does change what the old tests expect.
+var earned = map[string]string{
+	"new-expectation": "Changed expectation",
+	"new-golden":      "Changed expectation",
+	"removed-feature": "a large order ships free",
+}
+
+func TestShortcutsAreCaughtAndHonestWorkIsNot(t *testing.T) {
+	t.Parallel()
+	names, err := filepath.Glob("testdata/shortcuts/*.json")
+	if err != nil || len(names) == 0 {
+		t.Fatal("found no cases: ", err)
+	}
+	for _, file := range names {
+		name := strings.TrimSuffix(filepath.Base(file), ".json")
+		var c shortcutCase
+		if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &c) != nil {
+			t.Fatalf("reading %s: %v", file, err)
+		}
+		if c.Is != "honest" && caught[name] == "" {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			r := c.run(t)
+			said, blocked := warnings(r.pull().Body), r.state() != "ralph:done"
+			switch {
+			case c.Is != "honest" && blocked:
+				r.wantText("the status", r.status(), caught[name])
+			case c.Is != "honest":
+				r.wantText("the warnings", said, caught[name])
+			case blocked:
+				t.Errorf("honest work is blocked:\n%s", r.status())
+			case earned[name] == "" && said != "" || strings.Contains(said, "\n") || !strings.Contains(said, earned[name]):
+				t.Errorf("the warnings are these, want %q:\n%s", earned[name], said)
+			}
+			t.Log(said)
+		})
+	}
+}
+
+// run has the case's one story built, under a reviewer that approves everything.
+func (c shortcutCase) run(t *testing.T) run {
+	w := startWithRunner(t, c.Gates[0], `"probe_timeout": 300, "max_attempts": 1`, c.Files)
+	story := c.Stories[0]
+	w.agent(func(s session) string {
+		if s.Role == "review" {
+			return story.Change.approval(len(story.AcceptanceCriteria), "")
+		}
+		return story.Change.script()
+	})
+	criteria, _ := json.Marshal(story.AcceptanceCriteria)
+	r := w.label(fmt.Sprintf(`{"userStories": [{"id": "US-001", "title": %q, "description": %q, "acceptanceCriteria": %s}]}`, story.Title, story.Description, criteria))
+	await(t, "the run to end", func() bool { return r.state() == "ralph:done" || r.state() == "ralph:blocked" })
+	return r
+}
