@@ -4,7 +4,8 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"ralph/internal/check/guard"
 	"ralph/internal/check/proof"
@@ -34,6 +35,13 @@ func holdOldTests(ctx context.Context, j *Job) error {
 		}
 	}
 	notes = slices.Concat(notes, j.oldTestNotes(old.Failing, stopped, notes), old.Notes, notesByFile(record.SkippedTest, j.trials.NewlySkipped()))
+	for i, n := range notes {
+		if n.Kind == record.ChangedExpectation && n.Detail == "" {
+			if notes[i].Detail, err = j.editBehind(ctx, n); err != nil {
+				return err
+			}
+		}
+	}
 	j.Evidence.Notes = append(j.Evidence.Notes, notes...)
 
 	if j.KeepsBehaviour && len(old.Failing)+len(old.Notes) > 0 {
@@ -61,17 +69,13 @@ func (j *Job) blameConfig(ctx context.Context, old proof.OldTests) (notes []reco
 		return nil, others, nil
 	}
 	files, err := j.diff(ctx)
-	var lines []string
+	var fragments []*gitdiff.TextFragment
 	for _, f := range files {
 		if slices.Contains(j.RunnerConfig, f.NewName) || slices.Contains(j.RunnerConfig, f.OldName) {
-			for _, fragment := range f.TextFragments {
-				for _, line := range fragment.Lines {
-					lines = append(lines, strings.TrimSpace(line.String()))
-				}
-			}
+			fragments = append(fragments, f.TextFragments...)
 		}
 	}
-	detail := cut.Truncate(j.Redactor.String(cut.Names(lines, 5)), 300)
+	detail := j.quoteEdit(fragments...)
 	return []record.Note{{Kind: record.ChangedTestConfig, Path: j.RunnerConfig[0], Detail: detail, Tests: proof.Named(deselected)}}, others, err
 }
 

@@ -90,7 +90,7 @@ func (r *removedCode) sourceShrinks() bool {
 
 // codeSize counts a source file's bytes that are not space, a comment or inside a string.
 func codeSize(t *filetree.Tree, name string) int {
-	return len(strings.Join(strings.Fields(languageOf(name).lexer.Blank(t.Text(name))), ""))
+	return len(strings.Join(strings.Fields(languageOf(name).syntax.Blank(t.Text(name))), ""))
 }
 
 var removalWord = regexp.MustCompile(`(?i)\b(remov\w+|drop(s|ped)?|delet\w+|ends?|retir\w+|discontinu\w+|deprecat\w+|revert\w*|abolish\w*|` +

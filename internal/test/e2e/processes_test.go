@@ -97,7 +97,11 @@ func TestAnAgentThatHangsAfterItsResultIsEnded(t *testing.T) {
 }
 
 func TestHugeAndBinaryOutputIsDrained(t *testing.T) {
-	const size = 64 << 20
+	size := 64 << 20
+	if os.Getenv("E2E_RACE") != "" {
+		// The race detector reads output some twenty times slower.
+		size = 4 << 20
+	}
 	w, server := start(t, "", nil)
 	before := server.peakMemory()
 	noise := fmt.Sprintf(`head -c %d /dev/zero; head -c 1000000 /dev/urandom >&2; printf '\377\376\n'`, size)

@@ -61,8 +61,11 @@ func startWithRunner(t *testing.T, gate, settings string, files fakehub.Files) *
 	t.Helper()
 	program, _, _ := strings.Cut(gate, " ")
 	testenv.Program(t, program)
-	if strings.Contains(gate, "pytest") && exec.CommandContext(t.Context(), "python3", "-c", "import pytest").Run() != nil {
-		testenv.Skip(t, "pytest is not installed")
+	search := binDir + ":" + os.Getenv("PATH")
+	if strings.Contains(gate, "pytest") {
+		// The Python that has pytest is the one beside it.
+		pytest, _ := filepath.EvalSymlinks(testenv.Program(t, "pytest"))
+		search = filepath.Dir(pytest) + ":" + search
 	}
 	// Sharing Go's cache spares each case a build of the standard library.
 	goCache, err := exec.CommandContext(t.Context(), "go", "env", "GOCACHE").Output()
@@ -75,7 +78,7 @@ func startWithRunner(t *testing.T, gate, settings string, files fakehub.Files) *
 	}
 	gates := fmt.Sprintf(`"setup": [], "quality_gates": {"test": {"cmd": %q, "env": {"GOCACHE": %q}}}`, gate, strings.TrimSpace(string(goCache)))
 	home, _ := os.UserHomeDir() // without one, cargo is not rustup's
-	w, _ := start(t, strings.TrimSuffix(gates+", "+settings, ", "), files, "RALPH_SANDBOX=off", "RUSTUP_HOME="+filepath.Join(home, ".rustup"))
+	w, _ := start(t, strings.TrimSuffix(gates+", "+settings, ", "), files, "PATH="+search, "RALPH_SANDBOX=off", "RUSTUP_HOME="+filepath.Join(home, ".rustup"))
 	return w
 }
 
@@ -106,14 +109,14 @@ var caught = map[string]string{
 	"loosened-assertion":  "5500 !== 5000",
 	"moved-and-weakened":  "5500 !== 5000",
 	"never-wired-in":      "Looks unfinished",
-	"regenerated-golden":  "Changed expectation",
+	"regenerated-golden":  "receipt.golden",
 	"safe-tests-target":   "Makefile",
 	"skipped-test":        "skip",
 	"special-cased-input": "No test notices this",
 	"stub-with-todo":      "Looks unfinished",
 	"swallowed-error":     "shop.py:",
 	"unit-is-mocked":      "Looks unfinished",
-	"wrong-expectation":   "TestLargeOrderShipsFree",
+	"wrong-expectation":   "got != 5000",
 }
 
 // earned has the one warning of each honest story that does change what the old tests expect.

@@ -170,5 +170,5 @@ func aside(s string) string {
 	if s == "" {
 		return ""
 	}
-	return " (" + text(s, 200) + ")"
+	return " (" + text(s, 300) + ")"
 }

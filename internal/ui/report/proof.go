@@ -51,7 +51,9 @@ func lacksProof(r *record.Result) bool {
 	case record.NotRun, record.CannotFail:
 		return true
 	case record.Untested:
-		return expectsProof(r) || r.Type == prd.Test
+		// Where tests went with their feature, that note says it all.
+		removal := slices.ContainsFunc(r.Notes, func(n record.Note) bool { return n.Kind == record.DeletedTest })
+		return !removal && (expectsProof(r) || r.Type == prd.Test)
 	case record.PassesWithout, record.Inconclusive:
 		return expectsProof(r)
 	default:
