@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  timeout: 14m
+  timeout: 20m
   allow-serial-runners: true
   build-tags:
     - beads
