@@ -1,7 +1,7 @@
 package guard_test
 
 import (
-	"slices"
+	"reflect"
 	"testing"
 
 	"ralph/internal/check/guard"
@@ -28,7 +28,7 @@ func TestNotes(t *testing.T) {
 	} {
 		before := files{c.path: c.before}
 		report := check(t, guard.Rules{}, before, before.with(files{c.path: c.after}))
-		if want := []record.Note{{Kind: c.kind, Path: c.path, Detail: c.detail}}; !slices.Equal(report.Notes, want) || len(report.Violations) > 0 {
+		if want := []record.Note{{Kind: c.kind, Path: c.path, Detail: c.detail}}; !reflect.DeepEqual(report.Notes, want) || len(report.Violations) > 0 {
 			t.Errorf("report = %+v, want only %v", report, want)
 		}
 	}
