@@ -19,7 +19,7 @@ const (
 var (
 	starts = []*regexp.Regexp{
 		regexp.MustCompile(startMarker + `[ \t]*\r?\n`),
-		regexp.MustCompile(`(?m)^(> \*\*No gates ran: .*\s+)?\*\*\d+ of \d+ stor(y|ies) passed · `),
+		regexp.MustCompile(`(?m)^(> \*\*(No gates ran|Red before any change|\d+ (gate|test)s? (is|are)) ?(.*\s+>)*.*\s+)?\*\*\d+ of \d+ stor(y|ies) passed · `),
 	}
 	ends = []*regexp.Regexp{
 		regexp.MustCompile(`(?m)^` + endMarker),

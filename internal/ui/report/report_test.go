@@ -18,8 +18,9 @@ const (
 func TestDescriptionHasFourParts(t *testing.T) {
 	t.Parallel()
 	wantInOrder(t, report.Description(sample(1, plain), links, ""),
-		"**1 of 3 stories passed · 3 of 6 criteria verified · $1.50 · 3 min**", "Closes #1",
-		"## Needs your eyes", "**blocked**", "> words", "**unconfirmed**", "- [ ] ", "Unverified", "New dependency", "untested",
+		"**1 of 3 stories passed · 3 of 6 criteria verified (1 tested, 1 reviewed, 1 by Ralph) · $1.50 · 3 min**", "Closes #1",
+		"## Needs your eyes", "**blocked**", "> words", "**unconfirmed**", "Changed expectation", "whose old version now fails",
+		"Looks unfinished", "untested", "- [ ] ", "Unverified", "No test runs", "New dependency",
 		"## Read in this order", "1. [`words:2-6`]("+links.Repo+"/blob/"+head+"/words#L2-L6) — **No test notices this.**", "4 of 5", "1 lock file, 2 pure moves",
 		"## Stories", "<details>", "passed after 1 fix, 3 of 5 verified", "**Measured**", "1 attempt", "flaky", "/blob/0123456/artifacts/words", "✓ gated",
 		"**The reviewer said**", "/words#L3", "src/fix.go#L9), after BUG-0", "blocker, fixed by BUG-0", "Finding (minor)", "BUG-0", "Proven", "</details>")

@@ -33,10 +33,14 @@ func sample(n int, word func() string) *record.Record {
 		id, unmet := fmt.Sprintf("US-%d%s.", i, word()), "unmet "+word()
 		add(id, prd.Done, record.Story{Result: &record.Result{
 			Commit: "1111111" + head[7:], Gates: gates, Proof: record.Untested, Artifacts: []string{"artifacts/" + word()},
-			Notes: []record.Note{{Kind: record.NewDependency, Path: word(), Detail: word()}},
+			Notes: []record.Note{
+				{Kind: record.NewDependency, Path: word(), Detail: word()},
+				{Kind: record.ChangedExpectation, Path: word(), Tests: []record.Test{{Name: word(), Message: word()}, {Name: word()}}},
+			},
+			Unrun: []record.Hunk{{Path: word(), Line: 7}}, Unmeasured: []string{word()},
 			Review: &record.Review{
 				Criteria: []record.Criterion{
-					{Text: word(), Standing: record.Verified, Path: word(), Line: 3},
+					{Text: word(), Standing: record.Verified, Path: word(), Line: 3, Test: word(), Tested: true},
 					{Text: "gated " + word(), Standing: record.Verified, Gate: word(), Process: true},
 					{Text: word(), Standing: record.Manual},
 					{Text: word(), Standing: record.Unverified, Note: word()},
@@ -49,7 +53,7 @@ func sample(n int, word func() string) *record.Record {
 			},
 		}})
 		add(fmt.Sprintf("BUG-%d", i), prd.Done, record.Story{Parent: id, Result: &record.Result{
-			Commit: head, Gates: gates, Proof: record.Proven,
+			Commit: head, Gates: gates, Proof: record.Proven, Tests: []record.Test{{Name: word(), Fails: record.WhenBroken}},
 			Review: &record.Review{Passed: true, Criteria: []record.Criterion{{Text: unmet, Standing: record.Verified, Path: "src/fix.go", Line: 9}}},
 		}})
 		add(fmt.Sprintf("ASK-%d", i), prd.Blocked, record.Story{
@@ -61,6 +65,9 @@ func sample(n int, word func() string) *record.Record {
 		Hunks:     []record.Hunk{{Path: word(), Line: 2, EndLine: 6, Reason: word(), Unnoticed: true}},
 		LockFiles: 1, Moves: 2, Candidates: 5, Tried: 4, Noticed: 3,
 	}}
+	r.State.Finish.Notes = []record.Note{{Kind: record.Unfinished, Path: word(), Line: 2, Detail: word()}}
+	r.State.Finish.Unrun = []record.Hunk{{Path: word(), Line: 7}}
+	r.State.Baseline.Excused = record.Excused{Gates: []string{word()}, Tests: []record.ExcusedTest{{Name: word()}}}
 	return r
 }
 
