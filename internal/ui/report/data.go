@@ -36,6 +36,9 @@ type Counts struct {
 	Stories  int `json:"stories"`
 	Passed   int `json:"passed"`
 	Criteria int `json:"criteria"`
+	// Tested and Reviewed count the verified criteria that a test shows, and those that only the reviewer vouches for.
+	Tested   int `json:"criteria_tested"`
+	Reviewed int `json:"criteria_reviewed"`
 	// ByStanding counts the criteria as they stand after any BUG stories.
 	ByStanding map[record.Standing]int `json:"criteria_by_standing"`
 }
@@ -62,6 +65,8 @@ func NewData(r *record.Record) Data {
 		Ungated: Ungated(r), LeftToCI: append([]record.LeftGate{}, r.LeftToCI()...), Finish: r.State.Finish,
 	}
 	d.Counts.Passed, d.Counts.Stories = Progress(r)
+	tally := criteriaTally(r)
+	d.Counts.Criteria, d.Counts.Tested, d.Counts.Reviewed = tally.All, tally.Tested, tally.Reviewed
 	for _, item := range v.needsEyes() {
 		d.NeedsYourEyes = append(d.NeedsYourEyes, strings.TrimPrefix(strings.TrimPrefix(item, emptyBox), "- "))
 	}
@@ -72,7 +77,6 @@ func NewData(r *record.Record) Data {
 		}
 		for _, c := range v.criteria(s) {
 			if story.Criteria = append(story.Criteria, c.Criterion); counts(r, s) {
-				d.Counts.Criteria++
 				d.Counts.ByStanding[c.Standing]++
 			}
 		}

@@ -157,7 +157,7 @@ func Progress(r *record.Record) (passed, total int) {
 func Headline(r *record.Record) string {
 	passed, total := Progress(r)
 	parts := []string{fmt.Sprintf("%d of %s passed", passed, count(total, "story", "stories"))}
-	if n := CriteriaTally(r); n.All > 0 {
+	if n := criteriaTally(r); n.All > 0 {
 		verified := fmt.Sprintf("%d of %s verified", n.Verified(), count(n.All, "criterion", "criteria"))
 		switch {
 		case n.Tested+n.Reviewed == 0:

@@ -65,13 +65,13 @@ func (v view) criteria(s prd.Story) []judged {
 	return criteria
 }
 
-// Tally counts criteria. A verified one is tested, only reviewed, or about the process and settled by Ralph.
-type Tally struct{ All, Tested, Reviewed, Settled int }
+// criteriaCount counts criteria. A verified one is tested, only reviewed, or about the process and settled by Ralph.
+type criteriaCount struct{ All, Tested, Reviewed, Settled int }
 
 // Verified returns how many criteria are known to hold.
-func (n Tally) Verified() int { return n.Tested + n.Reviewed + n.Settled }
+func (n criteriaCount) Verified() int { return n.Tested + n.Reviewed + n.Settled }
 
-func (v view) tally(stories ...prd.Story) (n Tally) {
+func (v view) tally(stories ...prd.Story) (n criteriaCount) {
 	for _, s := range stories {
 		for _, c := range v.criteria(s) {
 			switch n.All++; {
@@ -88,8 +88,8 @@ func (v view) tally(stories ...prd.Story) (n Tally) {
 	return n
 }
 
-// CriteriaTally counts the criteria of the stories to be done.
-func CriteriaTally(r *record.Record) Tally {
+// criteriaTally counts the criteria of the stories to be done.
+func criteriaTally(r *record.Record) criteriaCount {
 	return newView(r, Links{}).tally(slices.DeleteFunc(slices.Clone(r.PRD.Stories), func(s prd.Story) bool { return !counts(r, s) })...)
 }
 
