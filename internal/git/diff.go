@@ -84,19 +84,6 @@ func (r *Repo) Merge(ctx context.Context, ours, theirs string) (Merged, error) {
 	return Merged{Tree: fields[0], Conflicts: slices.Compact(fields[1:])}, nil
 }
 
-// Rebase carries the change from the commit base to tree over to the commit onto, related to base or not.
-func (r *Repo) Rebase(ctx context.Context, base, tree, onto string) (Merged, error) {
-	var sides [2]string
-	for i, side := range []string{onto + "^{tree}", tree} {
-		var err error
-		sides[i], err = r.Commit(ctx, Commit{Tree: side, Parents: []string{base}, Message: "rebase", Author: Identity{Name: "Ralph"}})
-		if err != nil {
-			return Merged{}, err
-		}
-	}
-	return r.Merge(ctx, sides[0], sides[1])
-}
-
 // IsAncestor reports whether descendant is ancestor or comes after it.
 func (r *Repo) IsAncestor(ctx context.Context, ancestor, descendant string) (bool, error) {
 	_, err := r.git(ctx, "merge-base", "--is-ancestor", ancestor, descendant)

@@ -72,3 +72,23 @@ func TestEditRefusesPathsThatLeadElsewhere(t *testing.T) {
 		}
 	}
 }
+
+func TestRebasesAgreeWithGit(t *testing.T) {
+	repo, random, quick := newRepo(t), rand.New(rand.NewPCG(3, 4)), 0 //nolint:gosec // seeded, to be repeatable
+	for range 100 {
+		tree := must(repo.Edit("", append(randomEdits(random), file("kept", ""))))
+		base := must(repo.WriteProvisional(tree, nil, "base\n"))
+		ours, theirs := must(repo.Edit(tree, randomEdits(random))), must(repo.Edit(tree, randomEdits(random)))
+		if _, ok := repo.disjointEdits(base, ours, theirs); !ok {
+			continue
+		}
+		quick++
+		got, want := must(repo.Rebase(t.Context(), base, ours, theirs)), must(repo.mergeTrees(t.Context(), base, theirs, ours))
+		if got.Tree != want.Tree || len(want.Conflicts) > 0 {
+			t.Fatalf("the rebase gave %+v, and git gives %+v", got, want)
+		}
+	}
+	if quick < 10 || quick == 100 {
+		t.Errorf("%d of 100 rebases were made without git", quick)
+	}
+}

@@ -67,11 +67,12 @@ func (b *baseline) check(ctx context.Context) error {
 	if reflect.DeepEqual(now, known) {
 		return nil
 	}
-	return b.recorder.update(ctx, func(tx *record.Tx) error {
-		now.AllowRed = tx.State.Baseline.AllowRed
-		tx.State.Baseline = now
-		return nil
+	// The first session is counted next, which saves this too.
+	b.recorder.hold(func(rec *record.Record) {
+		now.AllowRed = rec.State.Baseline.AllowRed
+		rec.State.Baseline = now
 	})
+	return nil
 }
 
 func (b *baseline) try(ctx context.Context) (runner.Findings, error) {

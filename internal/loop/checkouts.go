@@ -77,7 +77,9 @@ func (p *checkoutPool) closeIdle() {
 	lanes := p.idle
 	p.idle = nil
 	p.mu.Unlock()
+	var closing sync.WaitGroup
 	for _, ln := range lanes {
-		ln.Close()
+		closing.Go(ln.Close)
 	}
+	closing.Wait()
 }

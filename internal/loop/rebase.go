@@ -62,10 +62,7 @@ func (w *work) moveOnto(ctx context.Context, tip string, merged git.Merged) (err
 	if w.diff.Changes, err = w.Repo.Changes(ctx, w.diff.Before, w.diff.After); err != nil {
 		return err
 	}
-	if err := w.lane.Reset(ctx, tip); err != nil {
-		return err
-	}
-	return w.restore(ctx)
+	return w.lane.ResetWith(ctx, tip, w.diff.After)
 }
 
 // markersLeft returns a *failure while a conflicting file still holds conflict markers.

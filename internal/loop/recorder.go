@@ -10,18 +10,18 @@ import (
 	"ralph/internal/record/event"
 )
 
-// recorder reads and saves the record, one call at a time. What sessions cost is held back until the next save, and
-// is already part of every record that it returns.
+// recorder reads and saves the record, one call at a time. Some changes, such as what sessions cost, are held back until
+// the next save, and are already part of every record that it returns.
 type recorder struct {
 	*Options
 	mu    sync.Mutex
-	store spendingStore
+	store holdingStore
 	// since is when the time that the record does not count yet began.
 	since time.Time
 }
 
 func newRecorder(opts *Options) *recorder {
-	return &recorder{Options: opts, store: spendingStore{Store: opts.Store}, since: time.Now()}
+	return &recorder{Options: opts, store: holdingStore{Store: opts.Store}, since: time.Now()}
 }
 
 func (r *recorder) load(ctx context.Context) (rec *record.Record, tip string, err error) {
@@ -48,13 +48,25 @@ func (r *recorder) update(ctx context.Context, change func(*record.Tx) error) er
 	return err
 }
 
-func (r *recorder) addSpend(spend unsavedSpend) {
+// hold makes a change part of every record from now on, and leaves saving it to the next update or flush. It is for
+// what a save follows at once, or what a crash may lose.
+func (r *recorder) hold(change func(*record.Record)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.store.unsaved = append(r.store.unsaved, spend)
+	r.store.unsaved = append(r.store.unsaved, change)
 }
 
-// flush saves what has been spent since the last save, and halts the run for stop unless that is nil.
+// addSpend holds the cost of a story's session. With refund, it gives back the iteration of one that never got to work.
+func (r *recorder) addSpend(story string, spend record.Spend, refund bool) {
+	r.hold(func(rec *record.Record) {
+		rec.Charge(story, spend)
+		if refund {
+			rec.State.Allowance.RefundSession()
+		}
+	})
+}
+
+// flush saves what is held, and halts the run for stop unless that is nil.
 func (r *recorder) flush(ctx context.Context, stop *pause) error {
 	r.mu.Lock()
 	unsaved := len(r.store.unsaved) > 0
@@ -78,35 +90,24 @@ func (r *recorder) halt(rec *record.Record, h record.Halt) {
 	}
 }
 
-// unsavedSpend is the cost of a story's session, which no saved record holds yet.
-type unsavedSpend struct {
-	story string
-	spend record.Spend
-	// refund gives back the iteration of a session that never got to work.
-	refund bool
-}
-
-// spendingStore adds the unsaved spend to each record that it loads, until one of them is saved.
-type spendingStore struct {
+// holdingStore applies the unsaved changes to each record that it loads, until one of them is saved.
+type holdingStore struct {
 	record.Store
-	unsaved []unsavedSpend
+	unsaved []func(*record.Record)
 }
 
-func (s *spendingStore) Load(ctx context.Context) (*record.Record, string, error) {
+func (s *holdingStore) Load(ctx context.Context) (*record.Record, string, error) {
 	rec, tip, err := s.Store.Load(ctx)
 	if err != nil {
 		return nil, "", fmt.Errorf("reading the record: %w", err)
 	}
-	for _, u := range s.unsaved {
-		rec.Charge(u.story, u.spend)
-		if u.refund {
-			rec.State.Allowance.RefundSession()
-		}
+	for _, change := range s.unsaved {
+		change(rec)
 	}
 	return rec, tip, nil
 }
 
-func (s *spendingStore) Save(ctx context.Context, rec *record.Record, tip string) error {
+func (s *holdingStore) Save(ctx context.Context, rec *record.Record, tip string) error {
 	if err := s.Store.Save(ctx, rec, tip); err != nil {
 		return fmt.Errorf("saving the record: %w", err)
 	}

@@ -84,7 +84,7 @@ func (one *session) run(ctx context.Context, call func() (record.Spend, error)) 
 	halt := ProviderHalt(err)
 	// Only an implementing session was counted as an iteration.
 	refund := one.started.Step == event.Session && err != nil && (halt != nil || errors.Is(context.Cause(ctx), trigger.ErrDraining))
-	s.recorder.addSpend(unsavedSpend{story: one.StoryID, spend: spend, refund: refund})
+	s.recorder.addSpend(one.StoryID, spend, refund)
 	if s.DailyBudget != nil && spend.USD > 0 {
 		ctx, cancel := afterCancel(ctx)
 		defer cancel()

@@ -62,10 +62,11 @@ func (r *Record) Reopen(id string) {
 	state.Result, state.Rounds, state.Waiting, state.Unconfirmed = nil, 0, "", ""
 }
 
-// Finish records that a clean checkout has passed. The lost stories are passed ones whose commits are no longer on
-// the branch; they become unconfirmed.
+// Finish records that a clean checkout has passed, which ends its worker's work. The lost stories are passed ones whose
+// commits are no longer on the branch; they become unconfirmed.
 func (r *Record) Finish(evidence *Finish, lost []string) {
 	r.State.Finish = evidence
+	r.State.Health.SetWorking(false)
 	// A story that may be built again has no use for its BUG stories.
 	for _, id := range lost {
 		if r.Original(id) == id {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"ralph/internal/config"
 	"ralph/internal/git/checkout"
@@ -31,6 +32,8 @@ type baseBranch struct {
 	defaultBranch string
 	// dir is scratch space for checkouts and submodules.
 	dir string
+	// prefetched waits for the fetch that prefetch started. It may be nil.
+	prefetched func() (fetchedBase, error)
 
 	// read sets the rest. commit is the branch's tip, and config the ralph.json that it holds.
 	commit   string
@@ -43,13 +46,42 @@ func (b *baseBranch) name() string {
 	return cmp.Or(b.store.Record().State.Branch.Base, b.defaultBranch)
 }
 
+// fetchedBase is the tip of the base branch, or "", and what a fresh clone would know.
+type fetchedBase struct {
+	commit string
+	origin checkout.Origin
+}
+
+func (b *baseBranch) fetch(ctx context.Context, server remote.Repo) (fetchedBase, error) {
+	fetcher := remote.BaseFetcher{Remote: &server, DefaultBranch: b.defaultBranch, RecordPrefix: b.worker.RecordPrefix}
+	commit, err := b.worker.Data.Seed(ctx, b.store.Repo, b.repo.ID, remote.BranchRef(b.name()), fetcher.Fetch)
+	return fetchedBase{commit, fetcher.Origin}, err
+}
+
+// prefetch starts the fetch that read needs. Stop ends it and waits for it.
+func (b *baseBranch) prefetch(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	server := b.store.Remote
+	b.prefetched = sync.OnceValues(func() (fetchedBase, error) { return b.fetch(ctx, server) })
+	wait := func() { _, _ = b.prefetched() } // read gets the same result
+	go wait()
+	return func() {
+		cancel()
+		wait()
+	}
+}
+
 // read fetches the base branch and reads ralph.json from it, never from a file that an agent could have changed.
-func (b *baseBranch) read(ctx context.Context) (err error) {
-	repo, name := b.store.Repo, b.name()
-	fetched := remote.BaseFetcher{Remote: &b.store.Remote, DefaultBranch: b.defaultBranch, RecordPrefix: b.worker.RecordPrefix}
-	if b.commit, err = b.worker.Data.Seed(ctx, repo, b.repo.ID, remote.BranchRef(name), fetched.Fetch); err != nil {
+func (b *baseBranch) read(ctx context.Context) error {
+	repo, name, fetch := b.store.Repo, b.name(), b.prefetched
+	if fetch == nil {
+		fetch = func() (fetchedBase, error) { return b.fetch(ctx, b.store.Remote) }
+	}
+	fetched, err := fetch()
+	if err != nil {
 		return fmt.Errorf("fetching %s: %w", name, err)
 	}
+	b.commit = fetched.commit
 	if b.commit == "" {
 		return halt.CannotStart(fmt.Sprintf("The repository is empty, or has no branch `%s`. Push a first commit to it.", name), "")
 	}
@@ -58,7 +90,7 @@ func (b *baseBranch) read(ctx context.Context) (err error) {
 	}
 	if b.contents, err = remote.OpenContents(ctx, remote.ContentsOptions{
 		App: b.worker.App, Access: b.worker.SubmoduleAccess, Name: b.repo, Remote: b.store.Remote, Git: repo,
-		Origin: fetched.Origin, Data: b.worker.Data, Scratch: b.dir,
+		Origin: fetched.origin, Data: b.worker.Data, Scratch: b.dir,
 	}, b.commit); err != nil {
 		return err
 	}

@@ -97,10 +97,20 @@ func (b *branchSetup) create(ctx context.Context) error {
 	if rec.Next() == "" && rec.State.Loop == nil {
 		return halt.CannotStart("No story can be worked on: each has passed, is skipped or is blocked. Add one to the PRD.", "")
 	}
-	name, err := b.freeName(ctx, rec)
+	first, err := b.firstName(ctx, rec)
 	if err != nil {
 		return err
 	}
+	// Ralph pushes only to branches of its own making, and the push fails for a name that is taken.
+	for try, name := 1, first; try <= maxBranchTries; try, name = try+1, fmt.Sprintf("%s-%d", first, try+1) {
+		if err := b.createAs(ctx, rec, name); !errors.Is(err, store.ErrBranchExists) {
+			return err
+		}
+	}
+	return halt.CannotStart(fmt.Sprintf("The branch `%s` exists already, and so do its numbered variants. Delete them, or change `branchName`.", first), "")
+}
+
+func (b *branchSetup) createAs(ctx context.Context, rec *record.Record, name string) error {
 	if err := b.checkRules(ctx, name); err != nil {
 		return err
 	}
@@ -117,23 +127,15 @@ func (b *branchSetup) create(ctx context.Context) error {
 	return b.store.Save(ctx, rec, tip)
 }
 
-// freeName returns a name that no branch has, since Ralph pushes only to branches of its own making.
-func (b *branchSetup) freeName(ctx context.Context, rec *record.Record) (string, error) {
+// firstName returns the name that the branch gets unless another has it.
+func (b *branchSetup) firstName(ctx context.Context, rec *record.Record) (string, error) {
 	prefix := b.base.config.Git.BranchPrefix
 	wish := strings.TrimPrefix(strings.TrimPrefix(rec.PRD.BranchName, prefix), "ralph/")
 	first := fmt.Sprintf("%s%d-%s", prefix, b.issue, cmp.Or(prd.Slug(wish), prd.Slug(rec.State.Request.Title), "stories"))
 	if !git.ValidRef(ctx, remote.BranchRef(first)) {
 		return "", halt.CannotStart(fmt.Sprintf("`%s` is not a valid branch name. Correct `git.branch_prefix` in `ralph.json`.", first), "")
 	}
-	name := first
-	for try := 2; try <= maxBranchTries; try++ {
-		tip, err := b.store.Remote.FetchOne(ctx, b.store.Repo, remote.BranchRef(name))
-		if err != nil || tip == "" {
-			return name, err
-		}
-		name = fmt.Sprintf("%s-%d", first, try)
-	}
-	return "", halt.CannotStart(fmt.Sprintf("The branch `%s` exists already, and so do its numbered variants. Delete them, or change `branchName`.", first), "")
+	return first, nil
 }
 
 func (b *branchSetup) checkRules(ctx context.Context, name string) error {

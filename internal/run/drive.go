@@ -60,6 +60,10 @@ func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan s
 	}
 	d := s.newDriver(r, draining)
 	defer func() { d.base.contents.Close() }()
+	// A new run's base is fetched while the run is being entered.
+	if rec := r.store.Record(); rec.Phase() == record.Running && rec.State.Branch.Name == "" && d.checkDisk() == nil {
+		defer d.base.prefetch(ctx)()
+	}
 	entered, err := d.enter(ctx)
 	if err != nil {
 		return hubstate.UnlessGone(s.cfg.Log, t.Repo, err)
@@ -134,7 +138,8 @@ func (d *driver) leave(ctx context.Context, entered bool, cause error) error {
 	var fault error
 	if entered {
 		err := d.run.store.Update(ctx, func(rec *record.Record) error {
-			if rec.State.Request.Issue == 0 {
+			// The save that finishes a run has said all there is to say.
+			if rec.State.Request.Issue == 0 || cause == nil && rec.State.Finish != nil && !rec.State.Health.Working {
 				return record.ErrUnchanged
 			}
 			if fenced != nil {
@@ -149,7 +154,7 @@ func (d *driver) leave(ctx context.Context, entered bool, cause error) error {
 		}
 	}
 	if d.watcher != nil {
-		if err := d.watcher.live.PublishHeads(ctx); err != nil {
+		if err := d.watcher.live.PublishEarlierHeads(ctx); err != nil {
 			d.run.log.WithError(err).Warn("an earlier commit has no check run")
 		}
 	}
@@ -237,9 +242,16 @@ func (d *driver) publishEnd(ctx context.Context, again bool) error {
 	return d.run.publisher.Publish(ctx, gh)
 }
 
-func (d *driver) work(ctx context.Context) error {
+func (d *driver) checkDisk() error {
 	if free, err := d.cfg.Data.Free(); err == nil && free < datadir.MinFree {
 		return fmt.Errorf("%d MiB free: %w", free>>20, syscall.ENOSPC)
+	}
+	return nil
+}
+
+func (d *driver) work(ctx context.Context) error {
+	if err := d.checkDisk(); err != nil {
+		return err
 	}
 	if d.run.store.Record().State.Request.Planning != nil {
 		sessions := &planSessions{

@@ -96,6 +96,23 @@ func TestRestoreRemovesByProducts(t *testing.T) {
 	}
 }
 
+func TestResetWithKeepsTheWorkUncommitted(t *testing.T) {
+	f := newFixture(t)
+	f.sh("echo b > b.txt; echo mine > tickets/1.md")
+	work := must(f.Snapshot(t.Context()))
+	theirs := []git.Edit{{Path: "a.txt", Content: []byte("theirs\n")}, {Path: "c.txt", Content: []byte("c\n")}}
+	tip := must(f.repo.Commit(t.Context(), git.Commit{
+		Tree: must(f.repo.Edit(f.tree, theirs)), Parents: []string{f.head}, Message: "second", Author: git.Identity{Name: "test"},
+	}))
+	f.sh("echo x > stray")
+	if err := f.ResetWith(t.Context(), tip, must(f.repo.Edit(work, theirs))); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := f.sh("cat a.txt b.txt c.txt; git rev-parse HEAD; git status --short"), "theirs\nb\nc\n"+tip+"\n M tickets/1.md\n?? b.txt\n"; got != want {
+		t.Errorf("the checkout has %q, want %q", got, want)
+	}
+}
+
 func TestKeptFilesStayOutOfSnapshots(t *testing.T) {
 	f := newFixture(t)
 	f.sh("mkdir deps; echo x > deps/x; echo x > 'a [b]*'; echo x > wanted")

@@ -29,6 +29,30 @@ func (c *Checkout) Advance(ctx context.Context, commit string) error {
 	return c.reset(ctx, commit, !slices.ContainsFunc(changes, func(change git.Change) bool { return !c.isAside(change.Path) || !c.isAside(change.OldPath) }))
 }
 
+// ResetWith is Reset to commit and then Restore of tree, but touches only the files that differ from tree's.
+func (c *Checkout) ResetWith(ctx context.Context, commit, tree string) error {
+	if len(c.opts.Aside) > 0 || c.commit == "" {
+		if err := c.Reset(ctx, commit); err != nil {
+			return err
+		}
+		return c.Restore(ctx, tree)
+	}
+	if err := c.restore(ctx, tree); err != nil {
+		return fmt.Errorf("restoring the checkout: %w", err)
+	}
+	// The commit's index starts as a copy, so that it keeps what git knows of the files that are the same.
+	if err := errors.Join(Remove(c.baseIndex()+".lock"), CopyIndex(c.index(), c.baseIndex())); err != nil {
+		return err
+	}
+	call := c.call(git.Call{Args: []string{"read-tree", "--reset", commit}})
+	call.Env = append(call.Env, "GIT_INDEX_FILE="+c.baseIndex())
+	if _, err := c.opts.Repo.Run(ctx, call); err != nil {
+		return fmt.Errorf("checking out %s: %w", commit, err)
+	}
+	c.commit = commit
+	return c.attach(ctx)
+}
+
 func (c *Checkout) isAside(name string) bool {
 	return slices.ContainsFunc(c.opts.Aside, func(aside string) bool { return name == aside || strings.HasPrefix(name, aside+"/") })
 }

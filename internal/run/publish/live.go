@@ -167,6 +167,16 @@ func (l *Live) isCurrent(ctx context.Context) bool {
 	return err == nil && saved != "" && rec != nil && rec.Phase() == record.Running
 }
 
+// PublishEarlierHeads is PublishHeads for a worker that is leaving the run, and so is about to publish its present head.
+func (l *Live) PublishEarlierHeads(ctx context.Context) error {
+	if rec := l.publisher.Store.Record(); rec != nil && rec.Phase() == record.Done {
+		l.mu.Lock()
+		l.heads = slices.DeleteFunc(l.heads, func(at *record.Record) bool { return at.State.Branch.Head == rec.State.Branch.Head })
+		l.mu.Unlock()
+	}
+	return l.PublishHeads(ctx)
+}
+
 // PublishHeads gives each pushed head its check run.
 func (l *Live) PublishHeads(ctx context.Context) error {
 	for range maxHeads {
@@ -178,7 +188,9 @@ func (l *Live) PublishHeads(ctx context.Context) error {
 		}
 		err := l.locked(ctx, func() error {
 			// Whoever ends the run gives its newest head a check run.
-			l.mayHaveChecks = l.mayHaveChecks || len(heads) == 1 && !l.isCurrent(ctx)
+			rec := l.publisher.Store.Record()
+			newest := len(heads) == 1 && (rec == nil || rec.State.Branch.Head == heads[0].State.Branch.Head)
+			l.mayHaveChecks = l.mayHaveChecks || newest && !l.isCurrent(ctx)
 			return l.publisher.writeCheck(ctx, heads[0], !l.mayHaveChecks)
 		})
 		if err != nil {

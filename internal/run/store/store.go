@@ -24,6 +24,9 @@ const (
 	pushTimeout = 10 * time.Minute
 )
 
+// ErrBranchExists means that a save would have created a branch which is there already.
+var ErrBranchExists = errors.New("the branch exists already")
+
 // Store is a run's record and branch on GitHub. Only Latest, Record and CreatedRecord may be called while another
 // method runs.
 type Store struct {
@@ -240,6 +243,9 @@ func (s *Store) push(ctx context.Context, rec *record.Record, tip string, update
 		landed, unknown := s.recheck(uncancelled, updates)
 		if landed || errors.Is(unknown, record.ErrStale) || remote.IsPermanent(unknown) {
 			return unknown
+		}
+		if errors.Is(err, git.ErrStale) && unknown == nil && len(updates) > 1 && updates[0].Old == "" {
+			return ErrBranchExists
 		}
 		// A passing fault of the server can look like a refusal, so the first one is tried again.
 		if rejected, ok := errors.AsType[*git.RejectedError](err); ok && unknown == nil && try > 1 {

@@ -70,12 +70,13 @@ func compare(b *testing.B, name string, ours, baseline time.Duration) {
 	b.ReportMetric(ours.Seconds()/baseline.Seconds(), name+"-ratio")
 }
 
-// makespan returns the time from a run's first session to its ready pull request.
+// makespan returns the time from a run's label to its ready pull request.
 func (w *world) makespan(lanes int, prd string, seconds func(story string) int) time.Duration {
 	w.repo = w.createRepo(fmt.Sprintf("acme/lanes-%d", lanes), fmt.Sprintf(`"parallel": %d`, lanes), nil)
-	watch := w.timed(func(s session) string { return fmt.Sprintf("sleep %d\n%s", seconds(s.Story), implement(s.Story)) })
+	w.timed(func(s session) string { return fmt.Sprintf("sleep %d\n%s", seconds(s.Story), implement(s.Story)) })
+	labelled := time.Now()
 	w.label(prd).done()
-	return time.Since(watch.start(0))
+	return time.Since(labelled)
 }
 
 func BenchmarkIndependentStories(b *testing.B) {
