@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
-.PHONY: help build test lint check demo beads chaos bench replay dist
+.PHONY: help build test lint check demo beads chaos bench overhead replay dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
@@ -31,6 +31,11 @@ chaos: ## Run the long fault test; needs redis-server
 bench: ## Measure speed and memory against baselines; needs redis-server and npm
 	npm install --silent --prefix .tools/probot probot@14.3.2
 	PROBOT='$(CURDIR)/.tools/probot' go test ./internal/test/e2e -run '^$$' -bench . -benchtime 1x -count 3 -timeout 30m
+
+overhead: ## Time stories on the clones in MIRRORS against their gates; see docs/performance.md
+	REPLAY_LIST='$(abspath $(or $(LIST),internal/test/e2e/testdata/replay/overhead.txt))' REPLAY_MIRRORS='$(abspath $(MIRRORS))' \
+	REPLAY_DATA='$(abspath $(DATA))' REPLAY_ONLY='$(value ONLY)' \
+	go test ./internal/test/e2e -run '^$$' -bench '^BenchmarkSessionToPush$$' -benchtime 1x -timeout 0 -v
 
 OUT ?= dist/replay
 JOBS ?= 1

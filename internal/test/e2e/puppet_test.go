@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 )
 
 // session is one run of the agent.
@@ -18,7 +19,8 @@ type session struct {
 	Attempt, PID             int
 	Env                      []string
 	// Nth counts the sessions with this role and story, from 1.
-	Nth int
+	Nth   int
+	Began time.Time
 }
 
 func (s session) is(role, story string) bool { return s.Role == role && s.Story == story }
@@ -40,7 +42,7 @@ func newPuppet(t testing.TB) *puppet {
 			return // the agent was killed
 		}
 		p.mu.Lock()
-		s.Nth = 1 + len(filter(p.seen, s.Role, s.Story))
+		s.Nth, s.Began = 1+len(filter(p.seen, s.Role, s.Story)), time.Now()
 		p.seen = append(p.seen, s)
 		script := p.script
 		p.mu.Unlock()

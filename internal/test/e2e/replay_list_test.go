@@ -66,7 +66,7 @@ type realCommit struct {
 	evidence string
 }
 
-func readCommit(t *testing.T, mirrors string, c replayCase) realCommit {
+func readCommit(t testing.TB, mirrors string, c replayCase) realCommit {
 	t.Helper()
 	places := []string{strings.Replace(c.name, "/", "+", 1) + "/repo", c.name + ".git", c.name}
 	found := slices.IndexFunc(places, func(place string) bool {
@@ -94,7 +94,7 @@ func readCommit(t *testing.T, mirrors string, c replayCase) realCommit {
 	return commit
 }
 
-func gitIn(t *testing.T, dir string, args ...string) string {
+func gitIn(t testing.TB, dir string, args ...string) string {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()

@@ -66,7 +66,8 @@ func (p replayer) replayAll(t *testing.T, cases []replayCase) []replayResult {
 	return results
 }
 
-func (p replayer) replay(t *testing.T, c replayCase) replayResult {
+// start labels an issue whose story is the commit, on a worker of its own.
+func (p replayer) start(t testing.TB, c replayCase) (run, *server) {
 	commit := readCommit(t, p.mirrors, c)
 	// The id names a repository's caches and tools in the data directory.
 	id := fnv.New32a()
@@ -86,8 +87,12 @@ func (p replayer) replay(t *testing.T, c replayCase) replayResult {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return w.issue(w.repo.OpenIssue("writer", commit.subject, string(prd), "ralph")), s
+}
+
+func (p replayer) replay(t *testing.T, c replayCase) replayResult {
+	r, s := p.start(t, c)
 	began := time.Now()
-	r := w.issue(w.repo.OpenIssue("writer", commit.subject, string(prd), "ralph"))
 	outcome := p.await(r, s, c)
 	result := judge(r, c, outcome)
 	result.took = time.Since(began)
