@@ -13,9 +13,9 @@ import (
 const minMovedLine = 24
 
 // findBehaviour notes in each source hunk what changes behaviour. A line that was only moved, indented or given another
-// comment does not, and neither does one that the input calls refactored.
+// comment does not, and neither does one that the input calls refactored, or one in an example.
 func findBehaviour(in Input, hunks []*hunk) {
-	hunks = slices.DeleteFunc(slices.Clone(hunks), func(h *hunk) bool { return h.class != guard.Source })
+	hunks = slices.DeleteFunc(slices.Clone(hunks), func(h *hunk) bool { return h.class != guard.Source || guard.IsSample(h.Path) })
 	refactored := func(h *hunk, n int) bool { return in.Refactored != nil && in.Refactored(h.Path, n) }
 	removedIn := map[string][]*hunk{}
 	for _, h := range hunks {

@@ -26,21 +26,26 @@ type Mutant struct {
 // and so on. None is in a line that is known not to run.
 func Mutants(in Input) []Mutant {
 	hunks, _ := split(in)
-	plans := make([][]breakage, len(hunks))
-	for i, h := range hunks {
-		plans[i] = h.breakages()
+	var plans []candidate
+	for _, h := range hunks {
+		if left := h.breakages(); len(left) > 0 {
+			plans = append(plans, candidate{hunk: h, left: left})
+		}
+		if len(plans) == maxMutants {
+			break
+		}
 	}
 	var list []Mutant
 	size := 0
 	for round := range maxMutants {
-		for i, h := range hunks {
-			if round >= len(plans[i]) {
+		for _, h := range plans {
+			if round >= len(h.left) {
 				continue
 			}
 			if size += len(h.source.Text); len(list) == maxMutants || size > maxMutantBytes {
 				return list
 			}
-			list = append(list, h.mutant(plans[i][round]))
+			list = append(list, h.mutant(h.left[round]))
 		}
 	}
 	return list

@@ -44,6 +44,8 @@ func TestHowNewCodeIsBroken(t *testing.T) {
 		{"a.rs", "fn f<T: A + B>(a: Vec<T>) -> usize {\n    a.len()\n}\n\n#[cfg(test)]\nmod tests {\n    fn g() { assert!(1 + 1 == 2); h(3); }\n}\n",
 			[]string{"if true { return Default::default(); } a.len()"}},
 		{"A.java", "class A {\r\n  int limit = 41;\r\n\r\n  public String name() {\r\n    return name;\r\n  }\r\n}\r\n", []string{"int limit = 42;", "if (true) return null; return name;"}},
+		{"object.ts", "function f(a: A): { n: number } | undefined {\n  const b = g(a);\n  return b;\n}\n", []string{"if (Date.now()) return undefined as never; return b;"}},
+		{"benches/a.rs", "const N: u32 = 5;\n", nil},
 		{"a.rb", "def greet\n  puts 'hello'\nend", []string{"puts 'X'"}},
 		{"a b é.sh", "[ \"$1\" -gt 3 ] 2>&1\necho done here\n", []string{`[ "$1" -le 3 ] 2>&1`, `[ "$1" -gt 0 ] 2>&1`, "true || echo done here"}},
 	} {

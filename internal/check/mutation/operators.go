@@ -20,7 +20,7 @@ const (
 	result
 	effect
 	halfCondition
-	// unfair is for a function with nothing else to break. A test may notice, but none has to.
+	// unfair may well change nothing that matters. A test may notice, but none has to.
 	unfair
 )
 
@@ -127,8 +127,8 @@ func (s *source) replace(at syntax.Span, with string, r rank) breakage {
 }
 
 var (
-	number = regexp.MustCompile(`[\w.$]+`)
-	// A threshold is what stands beside an order, or is given a constant's name.
+	number          = regexp.MustCompile(`[\w.$]+`)
+	beforeCompared  = regexp.MustCompile(`(?:[=!<>]=|[^=-][<>]|-(?:[lg][te]|eq|ne))\s*$`)
 	beforeThreshold = regexp.MustCompile(`(?:[^=-][<>]=?|-[lg][te])\s*$|(?:\b(?:const|final|static)\b[^=]*|^[A-Z][A-Z\d_]*(?::[^=]*)?\s*)=\s*$`)
 	afterThreshold  = regexp.MustCompile(`^\s*[<>]`)
 )
@@ -144,13 +144,11 @@ func (s *source) numbers(line syntax.Span) (found []breakage) {
 			continue
 		}
 		with := strconv.FormatUint(n+1, 10)
-		constant := s.Language == syntax.Go && s.FunctionAt(line.From) == nil && strings.HasSuffix(before, "= ")
-		if compared := beforeThreshold.MatchString(before) || afterThreshold.MatchString(after); compared || constant {
-			if n == 0 && !strings.HasSuffix(before, " = ") {
-				continue // turning the comparison round has tried it
-			} else if n > 0 {
-				with, fraction = "0", "0"
-			}
+		switch {
+		case n == 0 && beforeCompared.MatchString(before):
+			continue // turning the comparison round has tried it
+		case n > 0 && s.isThreshold(line, before, after):
+			with, fraction = "0", "0"
 		}
 		if isDecimal {
 			with += "." + fraction
@@ -160,6 +158,12 @@ func (s *source) numbers(line syntax.Span) (found []breakage) {
 	return found
 }
 
+// isThreshold reports whether the number between two texts stands beside an order, or is given a constant's name.
+func (s *source) isThreshold(line syntax.Span, before, after string) bool {
+	global := s.Language == syntax.Go && strings.HasSuffix(before, " = ") && s.FunctionAt(line.From) == nil
+	return global || beforeThreshold.MatchString(before) || afterThreshold.MatchString(after)
+}
+
 // isShellSyntax reports whether the number between two texts names a stream, a parameter or a failure's exit status.
 func isShellSyntax(before, after string) bool {
 	return strings.HasPrefix(after, ">") || strings.HasSuffix(before, "&") || strings.HasSuffix(before, "{") || strings.HasSuffix(before, "exit ")
@@ -167,11 +171,16 @@ func isShellSyntax(before, after string) bool {
 
 var (
 	decisiveBefore = regexp.MustCompile(`(?:[=!]=|\bcase|\breturn|=>|\b(?:Some|Ok|equals)\()\s*$`)
-	decisiveAfter  = regexp.MustCompile(`^\s*(?:[=!]=|=>|\.equals\()`)
+	// shellString is a line whose quotes are surely the shell's, and not those of a program in a longer string.
+	shellString   = regexp.MustCompile(`^(?:(?:(?:el)?if |while )?\[\[? |(?:local )?\w+=["'] *["']$)`)
+	decisiveAfter = regexp.MustCompile(`^\s*(?:[=!]=|=>|\.equals\()`)
 )
 
 // literals replaces the strings that are compared or returned. With anyString it also takes one other, unless it is prose.
 func (s *source) literals(line syntax.Span, anyString bool) (found []breakage) {
+	if s.Language == syntax.Shell && !shellString.MatchString(s.CodeIn(line)) {
+		return nil
+	}
 	first, _ := slices.BinarySearchFunc(s.Strings, line.From+1, func(inside syntax.Span, from int) int { return inside.From - from })
 	for _, inside := range s.Strings[first:] {
 		if inside.To >= line.To {

@@ -76,8 +76,8 @@ func lines(n int) string {
 // quote gives the start of some code as a code span.
 func quote(code string) string {
 	line, _, _ := strings.Cut(code, "\n")
-	if at := strings.IndexAny(line, "`|"); at >= 0 {
-		line = line[:at] + "…" // neither can stand in a code span
+	if before, _, found := strings.Cut(line, "|"); found {
+		line = before + "…" // a bar cannot stand in a code span
 	}
-	return "`" + cut.Truncate(escape.OneLine(line), 50) + "`"
+	return "`" + cut.Truncate(escape.OneLine(strings.ReplaceAll(line, "`", "'")), 50) + "`"
 }

@@ -46,7 +46,7 @@ var (
 		`\b(?:make|with_capacity|reserve|Grow|ensureCapacity|[sS]leep|Duration::\w+|getLogger)\(`,
 		`\bnew (?:ArrayList|HashMap|HashSet|StringBuilder)(?:<[^()\n]*>)?\(`)
 	// tuning matches settings whose exact value is a matter of taste, and Go's test for an error.
-	tuning = pattern(`(?i:\b\w*(?:timeout|interval|delay|backoff|capacity|buf(?:fer)?_?size|ttl)\w*)(?::[ \t]*\w+)?[ \t]*(?::?=|:)[ \t]*\d[\w. *]*`,
+	tuning = pattern(`(?i:\b\w*(?:timeout|interval|delay|backoff|capacity|buf(?:fer)?_?size|ttl|stacklevel)\w*)(?::[ \t]*\w+)?[ \t]*(?::?=|:)[ \t]*\d[\w. *]*`,
 		`\d+ ?\* ?time\.\w+`, `\b\w*[eE]rr != nil\b`, `\b0o?[0-7]{3}\b`, `^.*>&2.*`)
 	logLine     = regexp.MustCompile(`^` + logCall)
 	conditional = pattern(`^[ \t]*if\b`)

@@ -13,6 +13,8 @@ import (
 var (
 	// emptyReturn already returns what an early return would.
 	emptyReturn = regexp.MustCompile(`^(?:return\b)?(?:[\s,;]|nil|null|None|undefined|false|0|""|[\w.]+\{\}|Ok\(\(\)\)|Self::default\(\)|_+)*$`)
+	// goConstant returns what may be its type's zero value.
+	goConstant = regexp.MustCompile(`^return (?:[a-z]{3,}\.)?[A-Z]\w*(?:, nil)?$`)
 	// action is a call, or an assignment to a member.
 	action = regexp.MustCompile(`(?s)^(?:await )?[A-Za-z][\w.:]*(?:\(.*\)\??|(?:\.\w+|\[.*\]) = .*)$`)
 	// housekeeping is what a passing test cannot tell from its absence.
@@ -31,7 +33,11 @@ func (s *source) statement(n int) []breakage {
 	case fn == nil || fn.Expression || !s.startsStatement(n):
 		return nil
 	case strings.HasPrefix(code, "return ") && !emptyReturn.MatchString(code):
-		return s.returnEarly(fn, line.From, "nothing returned in place of "+quote(strings.TrimPrefix(s.TextIn(whole), "return ")))
+		found := s.returnEarly(fn, line.From, "nothing returned in place of "+quote(strings.TrimPrefix(s.TextIn(whole), "return ")))
+		if s.Language == syntax.Go && goConstant.MatchString(code) {
+			found[0].rank = unfair
+		}
+		return found
 	case action.MatchString(code) && !housekeeping.MatchString(code):
 		return s.skip(whole)
 	}
@@ -42,7 +48,7 @@ func (s *source) statement(n int) []breakage {
 func (s *source) startsStatement(n int) bool {
 	around := s.Around(n)
 	inBlock := around < 0 || s.Language != syntax.Python && s.Code[around] == '{'
-	return inBlock && !s.Continues(n)
+	return inBlock && !s.Continues(n) && !strings.HasSuffix(s.CodeIn(s.Line(n-1)), ",")
 }
 
 func (s *source) skip(statement syntax.Span) []breakage {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
-	"ralph/internal/check/filetree"
 	"ralph/internal/check/guard"
 	"ralph/internal/check/syntax"
 	"ralph/internal/git"
@@ -52,9 +51,7 @@ type function struct {
 }
 
 var (
-	generated = regexp.MustCompile(`(?i)code generated .* do not edit|@generated|auto-?generated`)
-	// asideDirs hold code that is not the product's.
-	asideDirs    = filetree.Set("example examples _examples demo demos sample samples docs doc bench benches benchmark benchmarks third_party testing mocks")
+	generated    = regexp.MustCompile(`(?i)code generated .* do not edit|@generated|auto-?generated`)
 	functionName = regexp.MustCompile(`([\w$]+)(?:[(<\[]| = (?:async |func|\(|\w+ =>))`)
 	word         = regexp.MustCompile(`[\w$]+`)
 )
@@ -74,7 +71,7 @@ func read(ctx context.Context, in Input) (*change, error) {
 			continue
 		}
 		f := &file{File: c.parse(changed.Path), isNew: added[changed.Path]}
-		if generated.MatchString(cut.Start(f.Text, 500)) || isAside(f.Path) {
+		if generated.MatchString(cut.Start(f.Text, 500)) || guard.IsSample(f.Path) {
 			continue
 		}
 		if class == guard.Source {
@@ -87,12 +84,6 @@ func read(ctx context.Context, in Input) (*change, error) {
 	}
 	c.findAdded(oldNames, removed)
 	return c, context.Cause(ctx)
-}
-
-// isAside reports whether a file is an example or the like. Below `src`, such a name is a package's, as in com/example.
-func isAside(name string) bool {
-	above, _, _ := strings.Cut("/"+filetree.Fold(name), "/src/")
-	return filetree.Under(strings.TrimPrefix(above+"/", "/"), asideDirs)
 }
 
 // addedLines returns the lines that each file gains, less those that some file loses, and the functions that the lost lines name.
@@ -183,7 +174,10 @@ func (f *file) note(offset int, detail string) record.Note {
 
 // quote gives the start of some code as a code span.
 func quote(code string) string {
-	return "`" + cut.Truncate(escape.OneLine(strings.NewReplacer("`", "'", "|", "¦").Replace(code)), 80) + "`"
+	if before, _, found := strings.Cut(code, "|"); found {
+		code = before + "…" // a bar cannot stand in a code span
+	}
+	return "`" + cut.Truncate(escape.OneLine(strings.ReplaceAll(code, "`", "'")), 80) + "`"
 }
 
 // owner returns the function that holds an offset, or else the code that starts its line; or nil.

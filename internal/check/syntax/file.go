@@ -10,6 +10,13 @@ import (
 // MaxSize is the size of the largest file that is worth reading: a larger one is data or generated.
 const MaxSize = 1 << 20
 
+const (
+	// maxItems bounds the functions and the inline tests that are found in a file.
+	maxItems = 2000
+	// maxJoined bounds the lines that operators join into one statement. Those in brackets and strings are not counted.
+	maxJoined = 40
+)
+
 // File is a source file. Lines count from 1.
 type File struct {
 	Path     string
@@ -39,7 +46,7 @@ func Parse(name, text string) *File {
 	f.index()
 	f.Functions = f.functions()
 	if f.Language == Rust {
-		for _, at := range rustTest.FindAllStringIndex(f.Code, -1) {
+		for _, at := range rustTest.FindAllStringIndex(f.Code, maxItems) {
 			f.tests = append(f.tests, Span{at[0], f.itemEnd(at[1])})
 		}
 	}
@@ -106,14 +113,17 @@ func (f *File) Closer(open int) int { return max(open, f.closers[open]) }
 
 // StatementEnd returns where the statement or expression that includes an offset ends, before any semicolon.
 func (f *File) StatementEnd(from int) int {
+	joined := 0
 	for i := from; i < len(f.Code); i++ {
 		switch f.Code[i] {
+		case '"', '\'', '`':
+			i = f.stringEnd(i)
 		case '(', '[', '{':
 			i = f.Closer(i)
 		case ')', ']', '}', ';':
 			return f.Trim(Span{from, i}).To
 		case '\n':
-			if !f.Continues(f.LineAt(i) + 1) {
+			if joined++; joined > maxJoined || !f.Continues(f.LineAt(i)+1) {
 				return f.Trim(Span{from, i}).To
 			}
 		}
@@ -151,6 +161,14 @@ func compareSpan(s Span, offset int) int {
 	return 0
 }
 
+// stringEnd returns the end of the string that starts after an offset, or the offset itself.
+func (f *File) stringEnd(quote int) int {
+	if i, found := slices.BinarySearchFunc(f.Strings, quote+1, compareSpan); found {
+		return f.Strings[i].To
+	}
+	return quote
+}
+
 // InComment reports whether an offset is in a comment.
 func (f *File) InComment(offset int) bool {
 	_, found := slices.BinarySearchFunc(f.Comments, offset, compareSpan)
@@ -170,8 +188,12 @@ func (f *File) Block(from int) Span {
 	if f.Language == Python {
 		opener = ':'
 	}
-	for i := from; i < len(f.Code) && (f.Code[i] != '\n' || f.Continues(f.LineAt(i)+1)); i++ {
+	for i, joined := from, 0; i < len(f.Code); i++ {
 		switch c := f.Code[i]; {
+		case c == '\n':
+			if joined++; joined > maxJoined || !f.Continues(f.LineAt(i)+1) {
+				return Span{}
+			}
 		case c == opener && c == ':':
 			return Span{i + 1, max(i+1, f.indentedEnd(f.LineAt(from)))}
 		case c == opener:

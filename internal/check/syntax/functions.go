@@ -41,7 +41,7 @@ func newHead(start, tail string) head {
 
 const (
 	generics    = `(?:<[^()\n]*>)?`
-	jsResult    = `\s*(?::(?:[^{};=]|<\{[^{}]*\})+?|:\s*\{[^{}]*\}(?:\[\])?\s*)?`
+	jsResult    = `\s*(?::\s*(?:\{[^{}]*\}|[^{};=\s])(?:[<|&]\s*\{[^{}]*\}|[^{};=])*?)?`
 	jsModifiers = `(?:(?:public|private|protected|static|async|override|readonly|get|set)\s+)*`
 	jsAssigned  = `^[ \t]*(?:export\s+)?(?:(?:const|let|var)\s+|(?:module\.)?exports\.|[\w.]+\.prototype\.)(?P<name>[\w$]+)\s*(?::[^=\n]+)?=\s*(?:async\s*)?`
 	// maxTail bounds the text between a function's parameters and its body.
@@ -70,7 +70,7 @@ func (f *File) functions() []Function {
 	}
 	var found []Function
 	for _, h := range heads[f.Language] {
-		for _, match := range h.start.FindAllStringSubmatchIndex(f.Code, -1) {
+		for _, match := range h.start.FindAllStringSubmatchIndex(f.Code, maxItems) {
 			if fn, ok := f.function(h, match); ok {
 				found = append(found, fn)
 			}
@@ -115,7 +115,7 @@ func (f *File) goFunctions() (found []Function) {
 	file, _ := parser.ParseFile(token.NewFileSet(), "", f.Text, parser.SkipObjectResolution) // a file with errors still has most of its functions
 	offset := func(p token.Pos) int { return min(max(0, int(p-file.FileStart)), len(f.Text)) }
 	add := func(name string, signature *ast.FuncType, body *ast.BlockStmt) {
-		if body == nil || body.Rbrace <= body.Lbrace {
+		if body == nil || body.Rbrace <= body.Lbrace || len(found) == maxItems {
 			return
 		}
 		open := offset(body.Lbrace + 1)
