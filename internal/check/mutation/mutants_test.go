@@ -47,7 +47,7 @@ func TestHowNewCodeIsBroken(t *testing.T) {
 		{"object.ts", "function f(a: A): { n: number } | undefined {\n  const b = g(a);\n  return b;\n}\n", []string{"if (Date.now()) return undefined as never; return b;"}},
 		{"benches/a.rs", "const N: u32 = 5;\n", nil},
 		{"a.rb", "def greet\n  puts 'hello'\nend", []string{"puts 'X'"}},
-		{"a b é.sh", "[ \"$1\" -gt 3 ] 2>&1\necho done here\n", []string{`[ "$1" -le 3 ] 2>&1`, `[ "$1" -gt 0 ] 2>&1`, "true || echo done here"}},
+		{"a b é.sh", "[ \"$1\" -gt 3 ] 2>&1\ncase $1 in 1[0-9]) exit 2 ;; esac\necho done here\n", []string{`[ "$1" -le 3 ] 2>&1`, `[ "$1" -gt 0 ] 2>&1`, "true || echo done here"}},
 	} {
 		t.Run(c.path, func(t *testing.T) {
 			t.Parallel()

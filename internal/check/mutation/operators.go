@@ -140,7 +140,7 @@ func (s *source) numbers(line syntax.Span) (found []breakage) {
 		before, digits, after := code[:at[0]], code[at[0]:at[1]], code[at[1]:]
 		whole, fraction, isDecimal := strings.Cut(digits, ".")
 		n, err := strconv.ParseUint(whole, 0, 31)
-		if err != nil || strings.Trim(fraction, "0123456789") != "" || s.Language == syntax.Shell && isShellSyntax(before, after) {
+		if err != nil || strings.Trim(fraction, "0123456789") != "" || s.Language == syntax.Shell && !isShellNumber(before, after) {
 			continue
 		}
 		with := strconv.FormatUint(n+1, 10)
@@ -164,9 +164,12 @@ func (s *source) isThreshold(line syntax.Span, before, after string) bool {
 	return global || beforeThreshold.MatchString(before) || afterThreshold.MatchString(after)
 }
 
-// isShellSyntax reports whether the number between two texts names a stream, a parameter or a failure's exit status.
-func isShellSyntax(before, after string) bool {
-	return strings.HasPrefix(after, ">") || strings.HasSuffix(before, "&") || strings.HasSuffix(before, "{") || strings.HasSuffix(before, "exit ")
+// isShellNumber reports whether the digits between two texts are a word of their own, and no failure's exit status.
+// Others name a stream or a parameter, or are part of a pattern.
+func isShellNumber(before, after string) bool {
+	starts := before != "" && strings.Contains(" \t=(", before[len(before)-1:])
+	ends := after == "" || strings.Contains(" \t;)", after[:1])
+	return starts && ends && !strings.HasSuffix(before, "exit ")
 }
 
 var (

@@ -48,14 +48,24 @@ func (c *change) isPublic(fn function) bool {
 	case syntax.Java:
 		return strings.HasPrefix(head, "public ") || strings.HasPrefix(head, "protected ") || strings.HasPrefix(head, "default ")
 	case syntax.Python:
-		return !strings.HasPrefix(fn.Name, "_") && (c.isEntryPoint(f.Path) || c.isReExported(f.Path) || c.isPythonLibrary(f.Path) && !strings.Contains("/"+f.Path, "/_") ||
-			c.isPythonLibrary(f.Path) && f.within(fn.Head.From, anyClass))
+		return c.isPublicPython(fn)
 	case syntax.JavaScript:
-		_, manifest := c.nearest(f.Path, "package.json")
-		method := f.within(fn.Head.From, anyClass) && jsEntries.MatchString(manifest) && !strings.Contains(head, "private ")
-		return !strings.ContainsAny(fn.Name[:1], "_#") && (method || c.isEntryPoint(f.Path) || c.isReExported(f.Path))
+		return c.isPublicJavaScript(fn)
 	}
 	return true
+}
+
+func (c *change) isPublicPython(fn function) bool {
+	name := fn.file.Path
+	reachable := !strings.Contains("/"+name, "/_") || fn.file.within(fn.Head.From, anyClass)
+	return !strings.HasPrefix(fn.Name, "_") && (c.isEntryPoint(name) || c.isReExported(name) || reachable && c.isPythonLibrary(name))
+}
+
+func (c *change) isPublicJavaScript(fn function) bool {
+	f := fn.file
+	_, manifest := c.nearest(f.Path, "package.json")
+	method := f.within(fn.Head.From, anyClass) && jsEntries.MatchString(manifest) && !strings.Contains(f.CodeIn(fn.Head), "private ")
+	return !strings.ContainsAny(fn.Name[:1], "_#") && (method || c.isEntryPoint(f.Path) || c.isReExported(f.Path))
 }
 
 var (

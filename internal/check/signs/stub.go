@@ -29,7 +29,7 @@ var (
 	// later is a plan that waits for something, beside work that is done.
 	later = regexp.MustCompile(`(?i)\b(?:once|when|after|if|until|maybe|consider|could|remove|drop|deprecated?|v\d+)\b|\?`)
 	// idle is a body that does nothing but return a constant.
-	idle = regexp.MustCompile(`^(?:\s|;|,|pass|\.\.\.|return|nil|null|None|undefined|[tT]rue|[fF]alse|-?[\d.]+|" *"|' *'|\[\]|\{\}|Ok|Some|[()])*$`)
+	idle = regexp.MustCompile(`^(?:\s|;|,|pass|\.\.\.|return|nil|null|None|undefined|(?i:true|false)|-?[\d.]+|" *"|' *'|\[\]|\{\}|Ok|Some|[()])*$`)
 )
 
 // stubs gives one note for each function that refuses to do its work, or has a comment which admits that it does not.
