@@ -25,16 +25,19 @@ type Check func(context.Context, *Job) error
 
 // All returns the checks of a change, in order. Each may rely on those before it having passed.
 func All() []Check {
-	return []Check{guards, Gates, readParent, keepGreenTests, followMoves, proveTests, requireProof, holdOldTests, listUnrun, findSigns, noteBinaries}
+	return []Check{guards, gates, keepGreenTests, readParent, followMoves, proveTests, requireProof, holdOldTests, listUnrun, findSigns, noteBinaries}
 }
+
+// GatesOnly returns the checks of a change that needs no evidence but its gates.
+func GatesOnly() []Check { return []Check{gates, keepGreenTests} }
 
 // Final returns the checks of a branch whose commits have each been through All. With several, the branch as a whole is
 // held to its base's tests too.
 func Final(severalCommits bool) []Check {
 	if severalCommits {
-		return []Check{Gates, readParent, holdOldTests, listUnrun, findSigns, probe}
+		return []Check{gates, keepGreenTests, readParent, holdOldTests, listUnrun, findSigns, probe}
 	}
-	return []Check{Gates, listUnrun, findSigns, probe}
+	return []Check{gates, keepGreenTests, listUnrun, findSigns, probe}
 }
 
 // WithoutGates returns the part of Final that needs no Runner.
@@ -139,7 +142,7 @@ type Evidence struct {
 type Job struct {
 	Input
 	Evidence Evidence
-	// trials runs the test gates on other trees. It is nil until Gates has passed.
+	// trials runs the test gates on other trees. It is nil until the gates have run.
 	trials *proof.Trials
 	// reports are what each test did on After.
 	reports runner.Reports
@@ -166,7 +169,20 @@ func Run(ctx context.Context, in Input, checks ...Check) (_ Evidence, err error)
 			err = errors.Join(err, restoreErr)
 		}
 	}
+	j.redact()
 	return j.Evidence, err
+}
+
+// redact takes secrets out of the source that the evidence quotes.
+func (j *Job) redact() {
+	for i, n := range j.Evidence.Notes {
+		j.Evidence.Notes[i].Detail = j.Redactor.String(n.Detail)
+	}
+	for _, hunks := range [][]record.Hunk{j.Evidence.Unrun, j.Evidence.Reading.Hunks} {
+		for i, h := range hunks {
+			hunks[i].Reason = j.Redactor.String(h.Reason)
+		}
+	}
 }
 
 func (j *Job) announce(step Step) {
@@ -182,9 +198,11 @@ func (j *Job) changesOf(class guard.Class) []git.Change {
 
 // sourceChanges returns the changes to source, other than to the tests inside it.
 func (j *Job) sourceChanges() []git.Change {
-	return slices.DeleteFunc(j.changesOf(guard.Source), func(c git.Change) bool {
-		return slices.ContainsFunc(j.testEdits(), func(e guard.TestEdit) bool { return e.Path == c.Path && e.Inline != nil && !e.Inline.CodeChanged })
-	})
+	onlyTests := map[string]bool{}
+	for _, e := range j.testEdits() {
+		onlyTests[e.Path] = e.Inline != nil && !e.Inline.CodeChanged
+	}
+	return slices.DeleteFunc(j.changesOf(guard.Source), func(c git.Change) bool { return onlyTests[c.Path] })
 }
 
 // guards fails a change in which Compare found violations.

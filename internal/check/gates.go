@@ -11,8 +11,8 @@ import (
 	"ralph/internal/record"
 )
 
-// Gates installs what the change needs, and runs the gates that it affects. An empty change is judged by every gate.
-func Gates(ctx context.Context, j *Job) error {
+// gates installs what the change needs, and runs the gates that it affects. An empty change is judged by every gate.
+func gates(ctx context.Context, j *Job) error {
 	if err := j.install(ctx); err != nil {
 		return CommandFailure(err)
 	}
@@ -20,22 +20,22 @@ func Gates(ctx context.Context, j *Job) error {
 	if !j.AllGates && len(j.Changes) > 0 {
 		wanted = j.Plan.Affected(Paths(j.Changes))
 	}
-	gates := j.Runner.Runnable(wanted, j.Baseline)
-	fixes, err := j.runGates(ctx, gates)
+	runnable := j.Runner.Runnable(wanted, j.Baseline)
+	fixes, err := j.runGates(ctx, runnable)
 	if err == nil && len(fixes) > 0 && j.Amend != nil {
-		err = j.takeFixes(ctx, gates, fixes)
+		err = j.takeFixes(ctx, runnable, fixes)
 	}
 	if err != nil {
 		return err
 	}
 	// A gate that the change does not affect says of After what it said of Before.
 	known := j.Reports.Get(j.Before)
-	for _, g := range gates {
+	for _, g := range runnable {
 		delete(known, g.Name)
 	}
 	maps.Copy(known, j.reports)
 	j.Reports.Put(j.After, known)
-	j.startTrials(gates)
+	j.startTrials(runnable)
 	return GateFailure(j.Evidence.Gates)
 }
 

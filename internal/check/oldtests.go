@@ -8,8 +8,10 @@ import (
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"ralph/internal/check/guard"
+	"ralph/internal/check/project"
 	"ralph/internal/check/proof"
 	"ralph/internal/check/results"
+	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/record"
 	"ralph/internal/text/cut"
@@ -17,23 +19,23 @@ import (
 
 // holdOldTests notes the tests of Before that fail on the new code or no longer run, and the new ones that are skipped.
 func holdOldTests(ctx context.Context, j *Job) error {
-	configs := slices.DeleteFunc(j.changesOf(guard.TestConfig), func(c git.Change) bool { return !slices.Contains(j.RunnerConfig, c.Path) })
+	configs := slices.DeleteFunc(slices.Clone(j.Changes), func(c git.Change) bool { return !slices.Contains(j.RunnerConfig, c.Path) })
 	old, err := j.trials.HoldOldTests(ctx, j.testEdits(), configs)
 	if err != nil {
 		return err
 	}
-	var notes []record.Note
-	stopped := old.Stopped
-	if j.trials.Parent.Measured() {
-		// What was measured takes the place of what the guards could only read.
-		j.Evidence.Notes = slices.DeleteFunc(j.Evidence.Notes, func(n record.Note) bool {
-			return n.Kind == record.DeletedTest && j.trials.Parent.RunsFile(n.Path) ||
-				n.Kind == record.ChangedTestConfig && slices.Contains(j.RunnerConfig, n.Path)
-		})
-		if notes, stopped, err = j.blameConfig(ctx, old); err != nil {
-			return err
-		}
+	notes, stopped, err := j.blameConfig(ctx, old)
+	if err != nil {
+		return err
 	}
+	// What was measured takes the place of what the guards could only read.
+	configSettled := len(notes) > 0 || j.trials.SeesEveryTest() && !slices.ContainsFunc(j.Baseline.LeftToCI, func(g record.LeftGate) bool {
+		return project.IsTest(config.Gate{Name: g.Name, Cmd: g.Cmd})
+	})
+	j.Evidence.Notes = slices.DeleteFunc(j.Evidence.Notes, func(n record.Note) bool {
+		return n.Kind == record.DeletedTest && j.trials.Parent.RunsFile(n.Path) ||
+			n.Kind == record.ChangedTestConfig && configSettled && slices.Contains(j.RunnerConfig, n.Path)
+	})
 	notes = slices.Concat(notes, j.oldTestNotes(old.Failing, stopped, notes), old.Notes, notesByFile(record.SkippedTest, j.trials.NewlySkipped()))
 	for i, n := range notes {
 		if n.Kind == record.ChangedExpectation && n.Detail == "" {

@@ -48,11 +48,14 @@ func (j *Job) startTrials(gates []config.Gate) {
 	passed := proof.TestGates(gates, j.Evidence.Gates)
 	// A gate that need not be green is still of use for the tests in it that are.
 	gates = slices.DeleteFunc(slices.Clone(gates), func(g config.Gate) bool {
-		excused := slices.Contains(j.Baseline.Excused.Gates, g.Name) && j.reports[g.Name] != nil
+		excused := slices.Contains(j.Baseline.Excused.Gates, g.Name) && project.IsTest(g)
 		return !excused && !slices.ContainsFunc(passed, func(other config.Gate) bool { return other.Name == g.Name })
 	})
 	j.trials = &proof.Trials{Repo: j.Repo, Runner: j.Runner, Before: j.Before, After: j.After, Gates: gates, Now: proof.NewSuite(gates, j.reports)}
 	for _, g := range j.Evidence.Gates {
+		if !g.Passed || len(g.SetAside) > 0 {
+			j.trials.Red = append(j.trials.Red, g.Name)
+		}
 		if project.IsTest(config.Gate{Name: g.Name, Cmd: g.Cmd}) {
 			j.trials.GateTime += time.Duration(g.Seconds * float64(time.Second))
 		}
@@ -62,6 +65,9 @@ func (j *Job) startTrials(gates []config.Gate) {
 
 // readParent finds out what each test does on Before. It runs the gates there only when no earlier run has said.
 func readParent(ctx context.Context, j *Job) error {
+	if j.trials.Parent.Measured() {
+		return nil
+	}
 	known := j.Reports.Get(j.Before)
 	measured := slices.DeleteFunc(slices.Clone(j.trials.Gates), func(g config.Gate) bool {
 		_, ok := j.reports[g.Name]
@@ -69,7 +75,7 @@ func readParent(ctx context.Context, j *Job) error {
 	})
 	missing := slices.DeleteFunc(slices.Clone(measured), func(g config.Gate) bool {
 		_, ok := known[g.Name]
-		return ok || j.reports[g.Name] == nil
+		return ok || j.reports[g.Name] == nil && !slices.Contains(j.Baseline.Measured, g.Name)
 	})
 	if len(missing) > 0 {
 		found, err := j.trials.RunAll(ctx, missing, j.Before)
@@ -85,9 +91,15 @@ func readParent(ctx context.Context, j *Job) error {
 
 // keepGreenTests fails a change that breaks a test inside a gate which need not be green as a whole.
 func keepGreenTests(ctx context.Context, j *Job) error {
-	broken, err := j.trials.Regressions(ctx)
+	if !slices.ContainsFunc(j.Evidence.Gates, func(g record.Gate) bool { return !g.Passed && slices.Contains(j.Baseline.Excused.Gates, g.Name) }) {
+		return nil
+	}
+	if err := readParent(ctx, j); err != nil {
+		return err
+	}
+	broken, err := j.trials.Regressions(ctx, j.testEdits())
 	if err != nil || len(broken) == 0 {
 		return err
 	}
-	return &Failure{Reason: "Tests that passed before this change now fail.", Output: describeFailures(proof.Named(broken))}
+	return &Failure{Reason: "These tests are new or passed before this change, and now fail or do not build.", Output: describeFailures(proof.Named(broken))}
 }

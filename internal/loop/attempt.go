@@ -94,12 +94,8 @@ func (a *attempt) verify(ctx context.Context) error {
 		return nil
 	}
 	// A clean merge holds no one's work but the two sides', so only the gates judge it.
-	if a.kind.Merge && w.empty() && len(w.conflicts) == 0 {
-		return w.verify(ctx, check.Gates)
-	}
-	// A clean checkout that failed by chance needs no change. The next one decides.
-	if a.kind.RepairsBranch && !a.kind.Merge && w.empty() {
-		return w.verify(ctx, check.Gates)
+	if w.empty() && (a.kind.Merge && len(w.conflicts) == 0 || a.kind.MayChangeNothing) {
+		return w.verify(ctx, check.GatesOnly()...)
 	}
 	if err := w.verify(ctx, check.All()...); err != nil {
 		return err

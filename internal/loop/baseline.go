@@ -196,11 +196,14 @@ func (b *baseline) outcome(found runner.Findings) record.Baseline {
 	now := record.Baseline{
 		Checked: true, Red: known.Checked && known.Red || !gate.Green(found.Gates), AllowRed: known.AllowRed,
 		NoGates: len(b.plan.Gates) == len(found.LeftToCI) && len(found.Gates) == 0, SkippedSetup: found.SkippedSetup,
-		Excused: known.Excused,
+		Excused: known.Excused, Measured: known.Measured,
 	}
 	if !known.Checked {
 		now.Excused = record.ExcusedBy(found.Gates, known.AllowRed)
 		for _, g := range found.Gates {
+			if g.Tests != nil {
+				now.Measured = append(now.Measured, g.Name)
+			}
 			if names := record.TestNames(g.SetAside); len(names) > 0 {
 				b.emit(event.Event{Kind: event.Warning, Text: "these tests are red before any change, and are set aside: " + cut.Names(names, maxListed) + "."})
 			}

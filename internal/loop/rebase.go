@@ -30,7 +30,7 @@ func (w *work) rebase(ctx context.Context, tip string) error {
 			output: strings.Join(cut.List(w.conflicts, maxListed), "\n"),
 		}
 	}
-	found, err := w.runChecks(ctx, check.Gates)
+	found, err := w.runChecks(ctx, check.GatesOnly()...)
 	if w.result.Gates = found.Gates; found.Images != nil {
 		w.found.Images = found.Images
 	}

@@ -8,6 +8,8 @@ type Baseline struct {
 	// Red is set when the gates failed and the run went on regardless.
 	Red      bool `json:"red,omitempty"`
 	AllowRed bool `json:"allow_red,omitempty"`
+	// Measured are the names of the gates that gave a result for each test.
+	Measured []string `json:"measured,omitempty"`
 	// Excused is what the run goes on without.
 	Excused Excused `json:"excused,omitzero"`
 	// NoGates is set when no gate can run: there is none, or each is left to CI.

@@ -21,6 +21,8 @@ type Kind struct {
 	Round bool
 	// Correction is set when a person asked for the change, so that the session is asked what it has learned.
 	Correction bool
+	// MayChangeNothing passes an empty change on the gates alone, since a clean checkout follows and decides.
+	MayChangeNothing bool
 	Evidence
 }
 
@@ -51,7 +53,7 @@ var kinds = map[Origin]Kind{
 	FromReview:   bugKind,
 	FromCI:       bugKind,
 	FromFeedback: {Rank: rankBug, CommitType: "fix", Correction: true},
-	FromFinal:    {Rank: rankBug, CommitType: "fix", Evidence: Evidence{AllGates: true, RepairsBranch: true, ReviewSuffices: true}},
+	FromFinal:    {Rank: rankBug, CommitType: "fix", MayChangeNothing: true, Evidence: Evidence{AllGates: true, RepairsBranch: true, ReviewSuffices: true}},
 	FromMerge:    {Rank: rankMerge, CommitType: "chore", Merge: true, Evidence: Evidence{RepairsBranch: true, ReviewSuffices: true}},
 	FromLoop:     {Rank: rankPlanned, CommitType: "feat", Round: true, Evidence: Evidence{ReviewSuffices: true}},
 }

@@ -16,8 +16,8 @@ type TestEdit struct {
 	git.Change
 	// HoldsTests is false for a fixture or a helper.
 	HoldsTests bool
-	// OnlyAdds is set when new tests are all that differs, so that the old ones run as they did.
-	OnlyAdds bool
+	// AddsTests is set when it declares a new test, and OnlyAdds when nothing else differs, so that the old ones run as they did.
+	AddsTests, OnlyAdds bool
 	// Inline is nil unless the file is source with tests inside.
 	Inline *Inline
 	// changed says, for the name of each test that the file now declares, whether its text is new.
@@ -94,6 +94,7 @@ func (e *TestEdit) compare(old, current *suite) {
 	for name, text := range texts {
 		e.changed[name] = text != oldTexts[name]
 	}
+	e.AddsTests = e.HoldsTests && e.Kind == git.Added || len(missingFrom(old.tests, current.tests)) > 0
 	e.OnlyAdds = e.Kind == git.Added || e.Kind == git.Modified && e.HoldsTests && e.Inline == nil && slices.Equal(oldLines, lines)
 }
 

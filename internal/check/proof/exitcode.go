@@ -2,7 +2,6 @@ package proof
 
 import (
 	"context"
-	"path"
 	"slices"
 
 	"ralph/internal/check/gate"
@@ -64,23 +63,13 @@ func (t *Trials) whyGreen(ctx context.Context, c Claim) (record.Proof, error) {
 		return record.PassesWithout, nil
 	}
 	// A runner that names each test it runs has named none of these.
-	if files = slices.DeleteFunc(files, t.Now.wouldName); len(files) == 0 {
+	if files = slices.DeleteFunc(files, func(file string) bool { return t.wouldName(t.Now, file) }); len(files) == 0 {
 		return record.NotRun, nil
 	}
 	if runs, err := t.gatesRun(ctx, t.After, files...); err != nil || runs {
 		return record.PassesWithout, err
 	}
 	return record.NotRun, nil
-}
-
-// wouldName reports whether the suite has results from files of the same language as file.
-func (s Suite) wouldName(file string) bool {
-	for other := range s.gateOf {
-		if path.Ext(other) == path.Ext(file) {
-			return true
-		}
-	}
-	return false
 }
 
 // oldFilesFail is OldTests for edited files of which no gate gives results. Their old versions are put back together
@@ -99,7 +88,7 @@ func (t *Trials) oldFilesFail(ctx context.Context, edits []guard.TestEdit) (note
 			old = append(old, oldVersion(e, e.Path))
 		}
 		red, err := t.try(ctx, gates, t.After, old...)
-		return red != nil && !gate.BuildFailure(*red) && !missingName.MatchString(red.Output), err
+		return red != nil && !gate.BuildFailure(*red) && !lacksName(red.Output), err
 	}
 	if fails, err := fail(edits...); err != nil || !fails {
 		return nil, err

@@ -24,7 +24,7 @@ func (t *Trials) HiddenMoves(ctx context.Context, moves []guard.Move) (hidden []
 		if t.Now.RunsFile(move.To) {
 			continue
 		}
-		if t.Parent.RunsFile(move.From) && t.Now.wouldName(move.To) {
+		if t.Parent.RunsFile(move.From) && t.wouldName(t.Now, move.To) {
 			hidden = append(hidden, move)
 			continue
 		}

@@ -32,9 +32,9 @@ func (t *Trials) Mutant(ctx context.Context, m mutation.Mutant) (mutation.Outcom
 		switch {
 		case err != nil:
 			return mutation.Broken, err
-		case len(found.failing(t.Now.Where(func(test results.Test) bool { return test.Status == results.Passed }))) > 0:
+		case len(found.Where(t.newlyFails)) > 0:
 			return mutation.Red, nil
-		case found.unbuilt && !t.Now.unbuilt || !found.Measured() || len(found.Where(t.newlyFails)) > 0:
+		case found.unbuilt && !t.Now.unbuilt || !found.Measured():
 			return mutation.Broken, nil
 		}
 		gates = t.unmeasured(gates)
@@ -57,7 +57,7 @@ func (t *Trials) newlyFails(test results.Test) bool {
 // unmeasured returns those of some gates that give no result for each test.
 func (t *Trials) unmeasured(gates []config.Gate) (rest []config.Gate) {
 	for _, g := range gates {
-		if !t.Now.knowsGate(g) {
+		if !t.Now.gates[g.Name] {
 			rest = append(rest, g)
 		}
 	}

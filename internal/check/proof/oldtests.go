@@ -7,6 +7,7 @@ import (
 
 	"ralph/internal/check/guard"
 	"ralph/internal/check/results"
+	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/record"
 )
@@ -28,16 +29,9 @@ func (t *Trials) HoldOldTests(ctx context.Context, edits []guard.TestEdit, confi
 		return test.Status != results.Skipped && (!t.Now.knows(test) || t.Now.Has(test, results.Skipped))
 	})
 	old.Stopped = t.withoutSuccessors(vanished)
-	files := filesOf(vanished)
-	var unmeasured []guard.TestEdit
-	for _, e := range edits {
-		if near := t.Parent.near(e); len(near) == 0 {
-			unmeasured = append(unmeasured, e)
-		} else if !e.OnlyAdds {
-			files = append(files, near...)
-		}
-	}
-	if files = union(files, nil); len(configs) > 0 && t.Parent.Measured() {
+	rewrites := slices.DeleteFunc(slices.Clone(edits), func(e guard.TestEdit) bool { return e.OnlyAdds })
+	files := union(filesOf(vanished), t.Parent.near(rewrites))
+	if len(configs) > 0 || t.Parent.RunsFile("") && len(rewrites) > 0 {
 		files = filesOf(t.Parent.Tests)
 	}
 	if back := putBack(edits, configs); len(files) > 0 && len(back) > 0 {
@@ -46,7 +40,7 @@ func (t *Trials) HoldOldTests(ctx context.Context, edits []guard.TestEdit, confi
 			return old, err
 		}
 		passed := t.Parent.Where(func(test results.Test) bool { return test.Status == results.Passed })
-		if old.Failing, err = t.failAgain(ctx, found.failing(passed), t.After, back...); err != nil {
+		if old.Failing, err = t.confirm(ctx, found.failing(passed), t.Before, t.After, back...); err != nil {
 			return old, err
 		}
 	}
@@ -54,7 +48,10 @@ func (t *Trials) HoldOldTests(ctx context.Context, edits []guard.TestEdit, confi
 		// Results that name no file have covered every file.
 		return old, nil
 	}
-	old.Notes, err = t.oldFilesFail(ctx, slices.DeleteFunc(unmeasured, func(e guard.TestEdit) bool { return t.Parent.wouldName(e.OldPath) }))
+	unmeasured := slices.DeleteFunc(rewrites, func(e guard.TestEdit) bool {
+		return t.Parent.RunsFile(e.OldPath) || t.wouldName(t.Parent, e.OldPath) || !e.HoldsTests && t.Parent.Measured()
+	})
+	old.Notes, err = t.oldFilesFail(ctx, unmeasured)
 	return old, err
 }
 
@@ -105,16 +102,35 @@ func oldVersion(e guard.TestEdit, path string) git.Edit {
 	return git.Edit{Path: path, Mode: e.OldMode, Object: e.OldObject}
 }
 
-// Regressions returns the tests that pass on Before and fail twice on After.
-func (t *Trials) Regressions(ctx context.Context) ([]results.Test, error) {
+// Regressions returns the tests that fail twice on After, or do not build there, and that pass on Before or are new in edits.
+func (t *Trials) Regressions(ctx context.Context, edits []guard.TestEdit) ([]results.Test, error) {
+	edited := map[string]bool{}
+	for _, e := range edits {
+		edited[e.Path], edited[e.OldPath] = true, true
+	}
 	broken := t.Now.Where(func(test results.Test) bool {
-		return test.Status == results.Failed && t.Parent.Has(test, results.Passed)
+		return test.Status == results.Failed && (t.Parent.Has(test, results.Passed) || edited[test.File] && !t.Parent.knows(test))
 	})
+	if t.Now.unbuilt || !t.Now.Measured() {
+		broken = append(broken, t.Parent.Where(func(test results.Test) bool {
+			return test.Status == results.Passed && !t.Now.knows(test) && (!edited[test.File] || !t.Now.RunsFile(test.File) && t.exists(test.File))
+		})...)
+	}
 	if len(broken) == 0 {
 		return nil, nil
 	}
 	again, err := t.run(ctx, filesOf(broken), t.After)
 	return slices.DeleteFunc(broken, func(test results.Test) bool { return again.Has(test, results.Passed) }), err
+}
+
+func (t *Trials) exists(file string) bool {
+	_, err := t.Repo.Tree(t.After).Stat(file)
+	return err == nil
+}
+
+// SeesEveryTest reports whether each gate gave a result for each test on Before, so that none can stop running unseen.
+func (t *Trials) SeesEveryTest() bool {
+	return t.Parent.Measured() && !slices.ContainsFunc(t.Gates, func(g config.Gate) bool { return !t.Parent.gates[g.Name] })
 }
 
 // NewlySkipped returns the tests that the change adds and that are skipped.

@@ -88,22 +88,28 @@ func (t *Trials) ownTests(edits []guard.TestEdit) []results.Test {
 		byFile[test.File] = append(byFile[test.File], test)
 	}
 	var own []results.Test
-	affected := map[string]bool{}
+	var general []guard.TestEdit
+	notRun := false
 	for _, e := range edits {
 		changed := slices.DeleteFunc(slices.Clone(byFile[e.Path]), func(test results.Test) bool { return t.Parent.knows(test) && !e.Changes(test.Name) })
-		if own = append(own, changed...); len(changed) == 0 && e.Kind != git.Deleted && (!e.HoldsTests || !e.OnlyAdds) {
-			for _, file := range t.Now.near(e) {
-				affected[file] = true
-			}
+		switch own = append(own, changed...); {
+		case len(changed) > 0 || e.Kind == git.Deleted:
+		case e.AddsTests:
+			notRun = true
+		default:
+			general = append(general, e)
 		}
 	}
 	if len(edits) > 0 {
 		own = append(own, slices.DeleteFunc(slices.Clone(byFile[""]), t.Parent.knows)...)
 	}
-	if len(own) > 0 {
+	if len(own) > 0 || notRun {
 		return own
 	}
-	return t.Now.Where(func(test results.Test) bool { return test.Status == results.Passed && affected[test.File] })
+	for _, file := range t.Now.near(general) {
+		own = append(own, byFile[file]...)
+	}
+	return own
 }
 
 // testsOnly returns the edits that give Before the change's tests.
@@ -128,9 +134,9 @@ func (t *Trials) runWithoutChange(ctx context.Context, c Claim, own, mended []re
 		}
 	}
 	once := found.failing(own)
-	unbuilt = slices.DeleteFunc(without(own, once), func(test results.Test) bool { return found.Has(test, results.Passed) })
-	failed, err = t.failAgain(ctx, append(once, without(mended, own)...), t.Before, edits...)
-	return failed, unbuilt, err
+	unbuilt = slices.DeleteFunc(without(own, slices.Concat(once, groupsOf(once, own))), func(test results.Test) bool { return found.Has(test, results.Passed) })
+	failed, err = t.confirm(ctx, append(once, without(mended, own)...), t.After, t.Before, edits...)
+	return append(without(groupsOf(failed, own), failed), failed...), unbuilt, err
 }
 
 // breakNewCode returns those of some tests that fail when the new code is broken, and whether any breakage built.
@@ -150,14 +156,15 @@ func (t *Trials) breakNewCode(ctx context.Context, c Claim, tests []results.Test
 		err := t.withinLimit(ctx, func(ctx context.Context) error {
 			found, err := t.run(ctx, filesOf(tests), t.After, m.Edit)
 			tried = tried || slices.ContainsFunc(tests, found.knows)
-			if now = found.failing(tests); err == nil && !proven && len(failed) == 0 {
-				now, err = t.failAgain(ctx, now, t.After, m.Edit)
+			if err == nil {
+				now, err = t.confirm(ctx, slices.DeleteFunc(slices.Clone(tests), func(test results.Test) bool { return !found.Has(test, results.Failed) }), t.After, t.After, m.Edit)
 			}
 			return err
 		})
 		if err != nil {
 			return nil, false, err
 		}
+		now = append(without(groupsOf(now, tests), now), now...)
 		failed, tests = append(failed, now...), without(tests, now)
 	}
 	return failed, tried, nil

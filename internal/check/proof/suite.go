@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"ralph/internal/check/filetree"
 	"ralph/internal/check/guard"
 	"ralph/internal/check/results"
 	"ralph/internal/check/runner"
@@ -22,23 +23,22 @@ type Suite struct {
 	Tests    []results.Test
 	Coverage results.Coverage
 	index    map[results.ID]int
-	// gateOf has, for each test file, the first gate that ran it. red has the gates in which a test failed or did not build.
-	gateOf  map[string]string
-	red     map[string]bool
-	unbuilt bool
+	// gateOf has, for each test file, the first gate that ran it.
+	gateOf map[string]string
+	// gates are those that gave a result, and languages the extensions of their test files.
+	gates, languages map[string]bool
+	unbuilt          bool
 }
 
 // NewSuite merges the gates' reports. Of two results for one test, a failure counts most and a skip least.
 func NewSuite(gates []config.Gate, reports runner.Reports) Suite {
-	s := Suite{Coverage: results.Coverage{}, index: map[results.ID]int{}, gateOf: map[string]string{}, red: map[string]bool{}}
+	s := Suite{Coverage: results.Coverage{}, index: map[results.ID]int{}, gateOf: map[string]string{}, gates: map[string]bool{}, languages: map[string]bool{}}
 	for _, g := range gates {
 		report := reports[g.Name]
 		if report == nil {
 			continue
 		}
-		if len(report.Unbuilt) > 0 {
-			s.unbuilt, s.red[g.Name] = true, true
-		}
+		s.unbuilt = s.unbuilt || len(report.Unbuilt) > 0
 		for _, test := range report.Tests {
 			s.add(g.Name, test)
 		}
@@ -56,7 +56,7 @@ func (s *Suite) add(gate string, test results.Test) {
 	if _, known := s.gateOf[test.File]; !known && test.Status != results.Skipped {
 		s.gateOf[test.File] = gate
 	}
-	s.red[gate] = s.red[gate] || test.Status == results.Failed
+	s.gates[gate], s.languages[path.Ext(test.File)] = true, true
 	switch at, seen := s.index[test.ID()]; {
 	case !seen:
 		s.index[test.ID()], s.Tests = len(s.Tests), append(s.Tests, test)
@@ -108,23 +108,27 @@ func (s Suite) runs(g config.Gate, files []string) bool {
 	if files == nil {
 		files = slices.Collect(maps.Keys(s.gateOf))
 	}
-	return slices.ContainsFunc(files, func(file string) bool { return file == "" && s.knowsGate(g) || s.gateOf[file] == g.Name })
+	return slices.ContainsFunc(files, func(file string) bool { return file == "" && s.gates[g.Name] || s.gateOf[file] == g.Name })
 }
 
-func (s Suite) knowsGate(g config.Gate) bool {
-	_, measured := s.red[g.Name]
-	return measured
-}
+// missingName matches what a language without a compiler says in place of a build failure. wrongValue matches the same
+// words where a value, and not a name, is at fault.
+var (
+	missingName = regexp.MustCompile(`is not a (function|constructor)|is not defined|has no attribute|does not have the attribute|` +
+		`\b(ImportError|ModuleNotFoundError|NameError)\b|Cannot find (module|package)|does not provide an export`)
+	wrongValue = regexp.MustCompile(`'(NoneType|[a-z]+)' object has no attribute|` +
+		`\.(map|filter|forEach|reduce|find|includes|join|split|slice|trim|replace|push|then|toFixed|startsWith) is not a function`)
+)
 
-// missingName matches what a language without a compiler says in place of a build failure.
-var missingName = regexp.MustCompile(`is not a (function|constructor)|is not defined|has no attribute|does not have the attribute|` +
-	`\b(ImportError|ModuleNotFoundError|NameError)\b|Cannot find (module|package)|does not provide an export`)
+func lacksName(message string) bool {
+	return missingName.MatchString(message) && !wrongValue.MatchString(message)
+}
 
 // failing returns those of some tests that failed here for more than a missing name, with their messages.
 func (s Suite) failing(tests []results.Test) (failed []results.Test) {
 	for _, test := range tests {
 		if s.Has(test, results.Failed) {
-			if result := s.Tests[s.index[test.ID()]]; !missingName.MatchString(result.Message) {
+			if result := s.Tests[s.index[test.ID()]]; !lacksName(result.Message) {
 				failed = append(failed, result)
 			}
 		}
@@ -132,22 +136,45 @@ func (s Suite) failing(tests []results.Test) (failed []results.Test) {
 	return failed
 }
 
-// near returns the test files that an edit can affect: its own file, or for a fixture or a helper those under the
+// near returns the test files that edits can affect: an edit's own file, or for a fixture or a helper those under the
 // nearest directory above it that has any.
-func (s Suite) near(e guard.TestEdit) (files []string) {
-	if e.HoldsTests {
-		return slices.DeleteFunc(slices.Compact([]string{e.OldPath, e.Path}), func(file string) bool { return !s.RunsFile(file) })
+func (s Suite) near(edits []guard.TestEdit) []string {
+	holdsTests, dirs, files := map[string]bool{}, map[string]bool{}, []string{}
+	for file := range s.gateOf {
+		for _, dir := range filetree.Ancestors(file) {
+			holdsTests[dir] = true
+		}
 	}
-	for dir := e.Path; dir != "." && len(files) == 0; {
-		dir = path.Dir(dir)
-		for file := range s.gateOf {
-			if dir == "." || strings.HasPrefix(file, dir+"/") {
-				files = append(files, file)
+	for _, e := range edits {
+		if e.HoldsTests {
+			files = append(files, e.OldPath, e.Path)
+			continue
+		}
+		dir := path.Dir(e.Path)
+		for dir != "." && !holdsTests[dir] {
+			dir = path.Dir(dir)
+		}
+		dirs[dir] = true
+	}
+	for file := range s.gateOf {
+		if dirs["."] || slices.ContainsFunc(filetree.Ancestors(file), func(dir string) bool { return dirs[dir] }) {
+			files = append(files, file)
+		}
+	}
+	return slices.DeleteFunc(union(files, nil), func(file string) bool { return !s.RunsFile(file) })
+}
+
+// groupsOf returns those of some tests that have a subtest among members.
+func groupsOf(members, tests []results.Test) []results.Test {
+	groups := map[results.ID]bool{}
+	for _, m := range members {
+		for i := range m.Name {
+			if m.Name[i] == '/' || strings.HasPrefix(m.Name[i:], " > ") {
+				groups[results.ID{File: m.File, Name: m.Name[:i]}] = true
 			}
 		}
 	}
-	slices.Sort(files)
-	return files
+	return slices.DeleteFunc(slices.Clone(tests), func(t results.Test) bool { return !groups[t.ID()] })
 }
 
 func filesOf(tests []results.Test) (files []string) {

@@ -3,6 +3,7 @@ package proof
 
 import (
 	"context"
+	"path"
 	"slices"
 	"time"
 
@@ -28,9 +29,11 @@ type Trials struct {
 	Runner *runner.Runner
 	// Before and After are the trees on either side of the change.
 	Before, After string
-	// Gates run tests, and have passed on After. Now is what their tests did there, and Parent what they did on Before.
+	// Gates run tests, and have run on After. Now is what their tests did there, and Parent what they did on Before.
 	Gates       []config.Gate
 	Now, Parent Suite
+	// Red are the names of those that fail on After, with leave to.
+	Red []string
 	// GateTime is how long they took.
 	GateTime time.Duration
 	// used is set once the checkout may hold something other than After.
@@ -91,18 +94,35 @@ func (t *Trials) run(ctx context.Context, files []string, tree string, edits ...
 	return NewSuite(gates, reports), err
 }
 
-// failAgain returns those of the failed tests that fail in a second run too, since a flaky test shows nothing.
-func (t *Trials) failAgain(ctx context.Context, failed []results.Test, tree string, edits ...git.Edit) ([]results.Test, error) {
+// confirm returns those of the tests that failed on a tree with edits which fail there again, since a flaky test shows
+// nothing, and which pass on the tree control when only their files run, since neither does one that needs other tests.
+func (t *Trials) confirm(ctx context.Context, failed []results.Test, control, tree string, edits ...git.Edit) ([]results.Test, error) {
 	if len(failed) == 0 {
 		return nil, nil
 	}
 	again, err := t.run(ctx, filesOf(failed), tree, edits...)
-	return again.failing(failed), err
+	if failed = slices.DeleteFunc(failed, func(test results.Test) bool { return !again.Has(test, results.Failed) }); err != nil || len(failed) == 0 {
+		return nil, err
+	}
+	// With no other test file, running only these was no different.
+	if control == t.After && len(filesOf(failed)) == len(t.Now.gateOf) {
+		return failed, nil
+	}
+	alone, err := t.run(ctx, filesOf(failed), control)
+	return slices.DeleteFunc(failed, func(test results.Test) bool { return alone.Has(test, results.Failed) }), err
 }
 
-// wholeGates returns the gates whose exit code says something: those with no test that is red anyway.
+// allMeasured reports whether every gate gives a result for each test.
+func (t *Trials) allMeasured() bool { return len(t.unmeasured(t.Gates)) == 0 }
+
+// wouldName reports whether a suite's results would name the tests of file if any gate ran them.
+func (t *Trials) wouldName(s Suite, file string) bool {
+	return s.languages[path.Ext(file)] && t.allMeasured()
+}
+
+// wholeGates returns the gates whose exit code says something: those that are not red anyway.
 func (t *Trials) wholeGates() []config.Gate {
-	return slices.DeleteFunc(slices.Clone(t.Gates), func(g config.Gate) bool { return t.Now.red[g.Name] })
+	return slices.DeleteFunc(slices.Clone(t.Gates), func(g config.Gate) bool { return slices.Contains(t.Red, g.Name) })
 }
 
 // Restore gives the checkout After again if a trial has run. It does so after a cancellation too, so that no one

@@ -114,7 +114,7 @@ func (t *trial) try(ctx context.Context, plan project.Plan, g project.Gate) erro
 	if err != nil {
 		return err
 	}
-	if report := t.reports[g.Name]; t.SetAside && g.Blocking && mostlyPasses(result, report) {
+	if report := t.reports[g.Name]; t.SetAside && g.Blocking && mostlyPasses(result, report) && !project.StopsAtFailedTest(t.opts.Repo.Tree(t.tree), g.Gate) {
 		result = setAside(result)
 	}
 	if g.Blocking && !result.Passed {

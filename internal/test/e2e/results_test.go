@@ -76,7 +76,7 @@ func TestACitedTestThatCanFailMakesACriterionTested(t *testing.T) {
 
 func TestTestsThatNoGateRunsAreCalledThat(t *testing.T) {
 	w := nodeShop(t, "", nil)
-	w.builds("", writes("src/shop.js", shopSource+taxSource, "spec/tax.spec.js", nodeTest("tax is added", taxCheck)))
+	w.builds("", writes("src/shop.js", shopSource+taxSource, "tests/tax.spec.js", nodeTest("tax is added", taxCheck)))
 	w.wantText("the warnings", warnings(w.label(stories(1)).done().pull().Body), "no gate runs the story's tests")
 }
 
@@ -134,6 +134,14 @@ func TestARedGateDoesNotBlockAfterARetryUntilItHasBeenGreen(t *testing.T) {
 	})
 	second := w.label(strings.Replace(stories(2), "ralph/shop", "ralph/other", 1)).blocked().command("/ralph retry").blocked()
 	second.wantCommits("feat: US-001 - Story 1")
+}
+
+func TestAnExcusedGateStillHoldsItsGreenAndNewTests(t *testing.T) {
+	w := nodeShop(t, `"max_attempts": 1`, fakehub.Files{"test/old.test.js": "require('./missing');\n"})
+	w.builds("", addsTax, writes("src/tip.js", "exports.tip = 1;\n", "test/tip.test.js", nodeTest("tips", "assert.strictEqual(shop.tax(1), 9);")))
+	r := w.label(stories(2)).blocked().command("/ralph retry").blocked()
+	r.wantCommits("feat: US-001 - Story 1")
+	w.wantText("the status", r.status(), "FAILED tips")
 }
 
 func TestAFlakyCleanCheckoutNeedsNoChange(t *testing.T) {

@@ -129,7 +129,9 @@ const maxFailuresShown = 3
 func (v view) noteEyes(prefix, commit string, n record.Note) eyesItem {
 	item := noteKinds[n.Kind]
 	if n.Kind == record.DeletedTest {
-		commit = ""
+		if commit = ""; len(n.Tests) == 0 {
+			item.text = "Deleted a test along with its code:"
+		}
 	}
 	place := "the suite"
 	if n.Path != "" {
