@@ -75,7 +75,7 @@ func TestDescriptionAndChecks(t *testing.T) {
 	if !strings.HasPrefix(pull.Body, above) || !strings.HasSuffix(pull.Body, below) {
 		t.Errorf("a person's text is lost:\n%s", pull.Body)
 	}
-	w.wantText("the description", pull.Body, "**3 of 3 stories passed · 3 of 5 criteria verified (0 tested, 2 reviewed, 1 by Ralph) · cost unknown · ")
+	w.wantText("the description", pull.Body, "**3 of 3 stories passed · 3 of 5 criteria verified (0 tested, 3 reviewed) · cost unknown · ")
 	w.wantText("Needs your eyes", r.part("Needs your eyes"),
 		"- [x] **US-001** Check by hand: It looks friendly", "Unverified: It is quick", "Changed expectation in [`tests/greet_test.sh`]", "**US-003** The change is untested")
 	w.wantNoText("Needs your eyes", r.part("Needs your eyes"), "Which currency?")
