@@ -89,7 +89,7 @@ func planIdea(cmd *cobra.Command, s *standaloneSession, idea, name string) error
 	}
 	// The file numbers the stories afresh, and the warnings use its ids.
 	if saved, _, err := prd.ParseMarkdown(plan.Markdown(stories, name)); err == nil {
-		terminal.PrintLabelled(out, "warning", s.dir.ProtectedWarnings(ctx, saved))
+		terminal.PrintLabelled(out, "warning", s.dir.ProtectedWarnings(ctx, saved, true))
 	}
 	fmt.Fprintf(out, "\nWrote %[1]s (%[2]s). Read it, and then:\n  ralph run --prd %[1]s\n", authoringPath(path), report.Cost(planner.Spend))
 	return nil

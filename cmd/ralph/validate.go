@@ -117,7 +117,7 @@ func (v *validation) check(ctx context.Context, flags local.Paths) {
 	if _, err := p.ReadConfig(); err != nil {
 		p.Config = config.Default()
 	}
-	v.note("", p.ProtectedWarnings(ctx, v.read), nil)
+	v.note("", p.ProtectedWarnings(ctx, v.read, false), nil)
 }
 
 func exists(name string) bool {

@@ -129,7 +129,7 @@ func (r *Runner) read(ctx context.Context) (p prd.PRD, err error) {
 		return p, err
 	}
 	p, warnings, err = r.stories.Read(os.DirFS(r.dir.Root))
-	terminal.PrintLabelled(r.opts.Diagnostics, "warning", append(warnings, r.dir.ProtectedWarnings(ctx, p)...))
+	terminal.PrintLabelled(r.opts.Diagnostics, "warning", append(warnings, r.dir.ProtectedWarnings(ctx, p, false)...))
 	return p, err
 }
 

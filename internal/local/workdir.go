@@ -153,12 +153,12 @@ func (w *Workdir) files(ctx context.Context) (fs.FS, error) {
 }
 
 // ProtectedWarnings returns plan.Protected for the files as they are on disk. Files that cannot be listed give none.
-func (w *Workdir) ProtectedWarnings(ctx context.Context, stories prd.PRD) []string {
+func (w *Workdir) ProtectedWarnings(ctx context.Context, stories prd.PRD, proposed bool) []string {
 	files, err := w.files(ctx)
 	if err != nil {
 		return nil
 	}
-	return plan.Protected(stories, w.Config, files)
+	return plan.Protected(stories, w.Config, files, proposed)
 }
 
 // Relative turns a path from the current directory into one from the root, and reports whether it lies inside.

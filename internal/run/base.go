@@ -100,14 +100,14 @@ func (b *baseBranch) read(ctx context.Context) error {
 }
 
 // renewWarnings returns a run's warnings, with those about ralph.json and protected files as they now are.
-func (b *baseBranch) renewWarnings(old []string, stories prd.PRD) []string {
+func (b *baseBranch) renewWarnings(old []string, stories prd.PRD, proposed bool) []string {
 	warnings := slices.DeleteFunc(slices.Clone(old), func(w string) bool {
 		return strings.HasPrefix(w, config.FileName) || strings.HasPrefix(w, plan.ProtectedPrefix)
 	})
 	for _, w := range b.warnings {
 		warnings = append(warnings, config.FileName+strings.TrimPrefix(": "+w, ": "+config.FileName))
 	}
-	return append(warnings, plan.Protected(stories, b.config, b.store.Repo.Tree(b.commit))...)
+	return append(warnings, plan.Protected(stories, b.config, b.store.Repo.Tree(b.commit), proposed)...)
 }
 
 func (b *baseBranch) readStories(path string) (p prd.PRD, warnings []string, err error) {

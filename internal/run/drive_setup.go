@@ -70,7 +70,7 @@ func (d *driver) options(ctx context.Context) (loop.Options, error) {
 	return opts, d.run.store.Update(ctx, func(rec *record.Record) error {
 		// A story of Ralph's own gets no allowance from its files, and nobody can edit them.
 		written := prd.PRD{Stories: slices.DeleteFunc(slices.Clone(rec.PRD.Stories), func(s prd.Story) bool { return rec.Story(s.ID).Origin != "" })}
-		warnings := d.base.renewWarnings(rec.State.Warnings, written)
+		warnings := d.base.renewWarnings(rec.State.Warnings, written, false)
 		if slices.Equal(warnings, rec.State.Warnings) {
 			return record.ErrUnchanged
 		}

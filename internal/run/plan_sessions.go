@@ -173,7 +173,7 @@ func (p *planSessions) propose(ctx context.Context, planner *plan.Planner, asked
 	}
 	return func(rec *record.Record) {
 		rec.State.Request.Proposal = proposal
-		rec.State.Warnings = p.base.renewWarnings(rec.State.Warnings, outcome.PRD)
+		rec.State.Warnings = p.base.renewWarnings(rec.State.Warnings, outcome.PRD, true)
 		haltUnlessHalted(rec, halt.New(record.HaltProposal, message))
 	}, err
 }

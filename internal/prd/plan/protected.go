@@ -25,14 +25,14 @@ const (
 )
 
 // Protected warns of each open story that plainly needs a change which the guards forbid in that tree: one that will
-// stop to ask for it, and one whose `files` open it.
-func Protected(p prd.PRD, cfg config.Config, tree fs.FS) (warnings []string) {
+// stop to ask for it and, where a model proposed the stories, one whose `files` open it.
+func Protected(p prd.PRD, cfg config.Config, tree fs.FS, proposed bool) (warnings []string) {
 	protects := protection(cfg, tree)
 	for _, s := range p.Stories {
 		if s.Status != prd.Todo {
 			continue
 		}
-		if opened := slices.DeleteFunc(slices.Clone(s.Files), func(name string) bool { return !protects(name) }); len(opened) > 0 {
+		if opened := slices.DeleteFunc(slices.Clone(s.Files), func(name string) bool { return !proposed || !protects(name) }); len(opened) > 0 {
 			warnings = append(warnings, fmt.Sprintf("%s%s lists %s in its `files`, which lets its sessions change what is otherwise protected; check that you mean that",
 				ProtectedPrefix, s.ID, cut.Names(opened, 5)))
 		}

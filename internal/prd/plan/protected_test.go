@@ -43,9 +43,12 @@ func TestProtected(t *testing.T) {
 		story := prd.Story{ID: "US-001", Title: "A story", Status: prd.Todo, Criteria: []string{c.text}, Files: strings.Fields(c.files)}
 		done := story
 		done.Status = prd.Done
-		got := Protected(prd.PRD{Stories: []prd.Story{story, done}}, cfg, tree)
+		got := Protected(prd.PRD{Stories: []prd.Story{story, done}}, cfg, tree, true)
 		if c.want == "" && len(got) > 0 || c.want != "" && (len(got) != 1 || !strings.Contains(got[0], c.want)) {
 			t.Errorf("%q with the files %q gives %q, want %q", c.text, c.files, got, c.want)
+		}
+		if written := Protected(prd.PRD{Stories: []prd.Story{story}}, cfg, tree, false); c.files != "" && len(written) > 0 {
+			t.Errorf("a writer who listed %q is warned: %q", c.files, written)
 		}
 	}
 }

@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,8 +16,8 @@ import (
 // nodeTest returns a test file with pairs of a test's name and its body, in which shop is src/shop.js.
 func nodeTest(namesAndBodies ...string) string {
 	text := "const test = require('node:test');\nconst assert = require('node:assert');\nconst shop = require('../src/shop');\n"
-	for i := 0; i < len(namesAndBodies); i += 2 {
-		text += fmt.Sprintf("\ntest('%s', () => {\n  %s\n});\n", namesAndBodies[i], namesAndBodies[i+1])
+	for pair := range slices.Chunk(namesAndBodies, 2) {
+		text += fmt.Sprintf("\ntest('%s', () => {\n  %s\n});\n", pair[0], pair[1])
 	}
 	return text
 }
@@ -31,16 +33,14 @@ const (
 func nodeShop(t *testing.T, settings string, more fakehub.Files) *world {
 	t.Helper()
 	files := fakehub.Files{"src/shop.js": shopSource, "test/fee.test.js": nodeTest("small orders pay", feeCheck)}
-	for name, content := range more {
-		files[name] = content
-	}
+	maps.Copy(files, more)
 	return startWithRunner(t, "node --test", settings, files)
 }
 
 func writes(namesAndContents ...string) change {
 	c := change{}
-	for i := 0; i < len(namesAndContents); i += 2 {
-		c[namesAndContents[i]] = &namesAndContents[i+1]
+	for pair := range slices.Chunk(namesAndContents, 2) {
+		c[pair[0]] = &pair[1]
 	}
 	return c
 }
