@@ -45,7 +45,7 @@ TIMEOUT ?= 15m
 replay: ## Replay the commits in LIST from the clones in MIRRORS; see docs/replay.md
 	REPLAY_LIST='$(abspath $(LIST))' REPLAY_MIRRORS='$(abspath $(MIRRORS))' REPLAY_OUT='$(abspath $(OUT))' \
 	REPLAY_DATA='$(abspath $(DATA))' REPLAY_ONLY='$(value ONLY)' REPLAY_JOBS='$(JOBS)' REPLAY_TIMEOUT='$(TIMEOUT)' REPLAY_PROBE='$(PROBE)' \
-	go test -tags replay ./internal/test/e2e -run '^TestReplayList$$' -count=1 -timeout 0 -v
+	REPLAY_STOP='$(STOP)' go test -tags replay ./internal/test/e2e -run '^TestReplayList$$' -count=1 -timeout 0 -v
 
 dist: ## Build release archives in dist/
 	VERSION='$(VERSION)' sh scripts/dist.sh

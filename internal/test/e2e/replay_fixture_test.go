@@ -50,8 +50,9 @@ func TestReplayCountsOnlyTheExpectedTests(t *testing.T) {
 
 	table := replayTable(p.replayAll(t, cases))
 	for _, want := range []string{
-		good[:12] + " +(done|clean) +\\d+ +yes +`make test` passed", otherTests[:12] + ` +done +\d+ +no `,
-		broken[:12] + ` +blocked +\d+ +no `, onRed[:12] + ` +not started +\d+ +no `, "1 of 4 count, and 1 of those",
+		good[:12] + " +(done|clean) +\\d+ +yes +yes +`make test` passed", otherTests[:12] + ` +done +\d+ +no +no `,
+		broken[:12] + ` +blocked +\d+ +yes +no `, onRed[:12] + ` +not started +\d+ +no +no `,
+		"2 of 4 started", "1 of 4 landed their story with those tests, and 1 of those",
 	} {
 		if !regexp.MustCompile(want).MatchString(table) {
 			t.Errorf("the table does not match %s:\n%s", want, table)
@@ -60,6 +61,13 @@ func TestReplayCountsOnlyTheExpectedTests(t *testing.T) {
 	for name, want := range map[string]string{"status.md": "US-001", "description.md": "Closes #1", "state.json": "make test", "log": "acme/sum"} {
 		if got, err := os.ReadFile(filepath.Join(p.out, cases[1].label(), name)); !strings.Contains(string(got), want) {
 			t.Errorf("%s lacks %q: %v\n%s", name, want, err, got)
+		}
+	}
+	// A run this short may get further before the harness looks.
+	for stop, want := range map[replayOutcome]string{outcomeBase: `\t(base|done)\t\d+\tyes\t`, outcomeStory: `\t(story|done)\t\d+\tyes\tyes\t`} {
+		p.stop = stop
+		if row := p.replayAll(t, cases[:1])[0].row(); !regexp.MustCompile(want).MatchString(row) {
+			t.Errorf("stopped at the %s, the row does not match %s: %s", stop, want, row)
 		}
 	}
 	if strings.Contains(strings.Join(p.env, " "), "GITHUB_TOKEN") {

@@ -114,7 +114,10 @@ type replayOutcome string
 const (
 	outcomeDone replayOutcome = "done"
 	// outcomeClean is a run that was stopped once its clean checkout had passed.
-	outcomeClean      replayOutcome = "clean"
+	outcomeClean replayOutcome = "clean"
+	// outcomeStory is a run that was stopped once its story was committed, and outcomeBase once it had started.
+	outcomeStory      replayOutcome = "story"
+	outcomeBase       replayOutcome = "base"
 	outcomeBlocked    replayOutcome = "blocked"
 	outcomeNotStarted replayOutcome = "not started"
 	outcomeTimedOut   replayOutcome = "timed out"
@@ -127,9 +130,12 @@ type replayResult struct {
 	replayCase
 	outcome replayOutcome
 	took    time.Duration
-	// gates ran on the story's commit.
-	gates  []record.Gate
-	counts bool
+	// committed is set when the story has a commit, and gates ran on that.
+	committed bool
+	gates     []record.Gate
+	// tested is set when the run started and the expected tests passed, on the base or on the story's commit.
+	// landed is set when they passed on that commit.
+	tested, landed bool
 	// reason is why the run was blocked.
 	reason string
 }
@@ -143,28 +149,30 @@ func (r replayResult) row() string {
 	if r.reason != "" {
 		notes = append(notes, r.reason)
 	}
-	counts := "no"
-	if r.counts {
-		counts = "yes"
-	}
+	yes := map[bool]string{false: "no", true: "yes"}
 	oneLine := strings.Join(strings.Fields(strings.Join(notes, "; ")), " ")
-	return fmt.Sprintf("%s\t%s\t%.0f\t%s\t%s", r.label(), r.outcome, r.took.Seconds(), counts, oneLine)
+	return fmt.Sprintf("%s\t%s\t%.0f\t%s\t%s\t%s", r.label(), r.outcome, r.took.Seconds(), yes[r.tested], yes[r.landed], oneLine)
 }
 
 func replayTable(results []replayResult) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "COMMIT\tOUTCOME\tSECONDS\tCOUNTS\tGATES")
-	counted, clean := 0, 0
+	fmt.Fprintln(table, "COMMIT\tOUTCOME\tSECONDS\tTESTED\tLANDED\tGATES")
+	tested, landed, clean := 0, 0, 0
 	for _, r := range results {
 		fmt.Fprintln(table, r.row())
-		if r.counts {
-			counted++
+		if r.tested {
+			tested++
 		}
-		if r.counts && (r.outcome == outcomeDone || r.outcome == outcomeClean) {
+		if r.landed {
+			landed++
+		}
+		if r.landed && (r.outcome == outcomeDone || r.outcome == outcomeClean) {
 			clean++
 		}
 	}
 	_ = table.Flush() // a Builder takes everything
-	return fmt.Sprintf("%s\n%d of %d count, and %d of those passed on the clean checkout too.\n", &text, counted, len(results), clean)
+	return fmt.Sprintf("%s\n%d of %d started and passed the expected tests.\n"+
+		"%d of %d landed their story with those tests, and %d of those passed on the clean checkout too.\n",
+		&text, tested, len(results), landed, len(results), clean)
 }

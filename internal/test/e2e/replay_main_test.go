@@ -17,7 +17,7 @@ import (
 func TestReplayList(t *testing.T) {
 	p := replayer{
 		mirrors: os.Getenv("REPLAY_MIRRORS"), out: os.Getenv("REPLAY_OUT"), data: os.Getenv("REPLAY_DATA"),
-		probe: os.Getenv("REPLAY_PROBE") != "", env: workerEnviron(os.Environ()),
+		probe: os.Getenv("REPLAY_PROBE") != "", stop: replayOutcome(os.Getenv("REPLAY_STOP")), env: workerEnviron(os.Environ()),
 	}
 	if os.Getenv("REPLAY_LIST") == "" || p.mirrors == "" || p.out == "" {
 		t.Fatal("use: make replay LIST=FILE MIRRORS=DIR; see docs/replay.md")
@@ -31,6 +31,9 @@ func TestReplayList(t *testing.T) {
 	p.timeout, _ = time.ParseDuration(os.Getenv("REPLAY_TIMEOUT"))
 	if p.jobs < 1 || p.timeout <= 0 {
 		t.Fatal("JOBS must be at least 1, and TIMEOUT a time such as 15m")
+	}
+	if p.stop != "" && p.stop != outcomeBase && p.stop != outcomeStory {
+		t.Fatal("STOP must be base or story")
 	}
 	cases, err := parseReplayList(string(list), only)
 	if err != nil {

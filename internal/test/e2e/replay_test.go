@@ -34,6 +34,8 @@ type replayer struct {
 	timeout time.Duration
 	// probe lets a run go on after the clean checkout has passed.
 	probe bool
+	// stop is outcomeBase or outcomeStory to end each run there, or "".
+	stop replayOutcome
 	// env holds the workers' variables, PATH among them.
 	env []string
 }
@@ -146,8 +148,10 @@ func (p replayer) await(r run, s *server, c replayCase) replayOutcome {
 			return outcomeDone
 		case state == "ralph:blocked":
 			return outcomeBlocked
+		case p.stop == outcomeBase && started(r), p.stop == outcomeStory && judge(r, c, p.stop).committed:
+			return p.stop
 		// Until the probe ends, the record has only the story's own gates.
-		case !p.probe && strings.Contains(s.log(), event.Probe.String()) && judge(r, c, outcomeClean).counts:
+		case !p.probe && strings.Contains(s.log(), event.Probe.String()) && judge(r, c, outcomeClean).landed:
 			return outcomeClean
 		}
 		select {
@@ -159,16 +163,21 @@ func (p replayer) await(r run, s *server, c replayCase) replayOutcome {
 	return outcomeTimedOut
 }
 
+// started reports whether a run has got to its first session.
+func started(r run) bool { return len(r.sessions("", "")) > 0 }
+
 // judge reads what a run's record says of its gates.
 func judge(r run, c replayCase, outcome replayOutcome) replayResult {
 	result := replayResult{replayCase: c, outcome: outcome}
-	if outcome == outcomeBlocked && len(r.sessions("", "")) == 0 {
+	if outcome == outcomeBlocked && !started(r) {
 		result.outcome = outcomeNotStarted
 	}
 	state, err := record.UnmarshalState([]byte(r.recorded(record.StateFile)))
 	if err != nil {
 		return result
 	}
+	// The baseline lists the found gates that could run, and those have all passed unless it is red.
+	result.tested = started(r) && !state.Baseline.Red && slices.ContainsFunc(state.Baseline.Gates, c.expected.MatchString)
 	story := cmp.Or(state.Stories[replayStory], &record.Story{})
 	if state.Halt != nil {
 		result.reason = state.Halt.Message
@@ -179,10 +188,12 @@ func judge(r run, c replayCase, outcome replayOutcome) replayResult {
 	if story.Result == nil || story.Result.Commit == "" {
 		return result
 	}
+	result.committed = true
 	if result.gates = story.Result.Gates; state.Finish != nil {
 		result.gates = state.Finish.Gates
 	}
-	result.counts = slices.ContainsFunc(result.gates, func(g record.Gate) bool { return g.Passed && c.expected.MatchString(g.Cmd) })
+	result.landed = slices.ContainsFunc(result.gates, func(g record.Gate) bool { return g.Passed && c.expected.MatchString(g.Cmd) })
+	result.tested = result.tested || result.landed
 	return result
 }
 
