@@ -136,6 +136,8 @@ type replayResult struct {
 	// tested is set when the run started and the expected tests passed, on the base or on the story's commit.
 	// landed is set when they passed on that commit.
 	tested, landed bool
+	// setAside counts the tests that were red on the base, and that the gates pass without.
+	setAside int
 	// reason is why the run was blocked.
 	reason string
 }
@@ -146,12 +148,19 @@ func (r replayResult) row() string {
 	for _, g := range r.gates {
 		notes = append(notes, fmt.Sprintf("`%s` %s", g.Cmd, g.Outcome()))
 	}
+	if r.setAside > 0 {
+		notes = append(notes, fmt.Sprintf("red on the base and set aside: %d of the tests", r.setAside))
+	}
 	if r.reason != "" {
 		notes = append(notes, r.reason)
 	}
 	yes := map[bool]string{false: "no", true: "yes"}
+	landed := yes[r.landed]
+	if r.outcome == outcomeBase && !r.committed {
+		landed = "-"
+	}
 	oneLine := strings.Join(strings.Fields(strings.Join(notes, "; ")), " ")
-	return fmt.Sprintf("%s\t%s\t%.0f\t%s\t%s\t%s", r.label(), r.outcome, r.took.Seconds(), yes[r.tested], yes[r.landed], oneLine)
+	return fmt.Sprintf("%s\t%s\t%.0f\t%s\t%s\t%s", r.label(), r.outcome, r.took.Seconds(), yes[r.tested], landed, oneLine)
 }
 
 func replayTable(results []replayResult) string {

@@ -178,6 +178,7 @@ func judge(r run, c replayCase, outcome replayOutcome) replayResult {
 	}
 	// The baseline lists the found gates that could run, and those have all passed unless it is red.
 	result.tested = started(r) && !state.Baseline.Red && slices.ContainsFunc(state.Baseline.Gates, c.expected.MatchString)
+	result.setAside = len(state.Baseline.Excused.Tests)
 	story := cmp.Or(state.Stories[replayStory], &record.Story{})
 	if state.Halt != nil {
 		result.reason = state.Halt.Message
