@@ -16,6 +16,8 @@ import (
 const (
 	// maxQuoted bounds each side of a quoted edit, in bytes.
 	maxQuoted = 80
+	// maxEditLines is the size of the largest edit whose start says what it does.
+	maxEditLines = 6
 	// nearFailure is how many lines an edit may be from a failure, to be taken for its cause.
 	nearFailure = 2
 )
@@ -36,7 +38,7 @@ func (j *Job) editBehind(ctx context.Context, n record.Note) (string, error) {
 	for _, f := range files {
 		for _, edit := range f.TextFragments {
 			switch {
-			case edit.OldLines == 0:
+			case edit.OldLines == 0 || edit.OldLines+edit.NewLines > maxEditLines:
 			case f.OldName == n.Path && line >= edit.OldPosition-nearFailure && line < edit.OldPosition+edit.OldLines+nearFailure:
 				return j.quoteEdit(edit), err
 			case fixtures[f.NewName] && inFixture == "" && !j.edited(n.Path):

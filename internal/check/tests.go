@@ -19,7 +19,7 @@ import (
 func proveTests(ctx context.Context, j *Job) error {
 	tests := j.testEdits()
 	j.Evidence.OnlyTests = len(tests) == len(j.Changes) && len(j.sourceChanges()) == 0
-	if j.Evidence.Type = cmp.Or(j.Type, prd.Feat); (j.Type == prd.Docs || j.Type == prd.Test) && len(j.sourceChanges()) > 0 {
+	if j.Evidence.Type = cmp.Or(j.Type, prd.Feat); (j.Type == prd.Docs || j.Type == prd.Test) && !j.onlyComments() {
 		j.Evidence.Type = prd.Feat
 	}
 	if j.Config.Proof == config.ProofOff {

@@ -19,6 +19,9 @@ func (t *Trials) proveByExitCode(ctx context.Context, c Claim) (record.Proof, er
 		return record.Untested, nil
 	case len(t.Gates) == 0:
 		return record.NotRun, nil
+	case t.allMeasured() && !slices.ContainsFunc(c.Tests, func(e guard.TestEdit) bool { return e.HoldsTests && !t.Now.RunsFile(e.Path) }):
+		// Their files run, and yet the results name none of them, as with a benchmark or a test that is skipped.
+		return record.NotRun, nil
 	case len(gates) == 0:
 		return record.Inconclusive, nil
 	}

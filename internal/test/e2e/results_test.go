@@ -181,6 +181,7 @@ func TestAStorysTypeSaysWhatToExpect(t *testing.T) {
 		"a test story passes on its tests":      {kind: "test", change: onlyATest, state: "ralph:done"},
 		"a feature does not":                    {kind: "feat", change: onlyATest, state: "ralph:blocked", says: "Only tests changed"},
 		"a chore is not untested":               {kind: "chore", change: untested, state: "ralph:done"},
+		"nor are new comments":                  {kind: "docs", change: writes("src/shop.js", "// The fee is in cents.\n"+shopSource), state: "ralph:done"},
 		"docs that change source are":           {kind: "docs", change: untested, state: "ralph:done", says: "untested"},
 		"no type lifts required proof":          {kind: "chore", settings: `, "proof": "require"`, change: untested, state: "ralph:blocked", says: "untested"},
 		"a refactoring has to keep tests green": {kind: "refactor", change: dearer, state: "ralph:blocked", says: "is a refactoring"},

@@ -68,6 +68,11 @@ func proven(tests []record.Test) string {
 		words string
 	}{{record.WithoutChange, " without the change"}, {record.WhenBroken, " when the new code is broken"}} {
 		names := record.TestNames(slices.DeleteFunc(slices.Clone(tests), func(t record.Test) bool { return t.Fails != way.how }))
+		// A test stands for its subtests.
+		all := slices.Clone(names)
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return slices.ContainsFunc(all, func(group string) bool { return strings.HasPrefix(name, group+"/") })
+		})
 		if len(names) == 1 {
 			parts = append(parts, codeNames(names)+" passes, and fails"+way.words)
 		} else if len(names) > 1 {
