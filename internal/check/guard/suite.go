@@ -135,6 +135,7 @@ func (s *suite) outline() {
 		case d != nil:
 			d.indent, d.parent, open = indent, open, d
 			s.declarations = append(s.declarations, d)
+			s.groupByReceiver(d, line)
 			for _, above := range annotations {
 				s.owners[above] = d
 			}
@@ -146,6 +147,20 @@ func (s *suite) outline() {
 			annotations = nil
 		}
 		s.owners[n] = open
+	}
+}
+
+var goReceiver = regexp.MustCompile(`^func\s*\([^)]*?(\w+)\s*\)`)
+
+// groupByReceiver puts a Go method in a group that is named after its type, since a suite's hooks reach only its own tests.
+func (s *suite) groupByReceiver(d *declaration, line string) {
+	match := goReceiver.FindStringSubmatch(line)
+	if match == nil || s.lang != golang {
+		return
+	}
+	d.parent = &declaration{kind: groupDeclaration, name: match[1], line: d.line}
+	if s.declarations = append(s.declarations, d.parent); hook.MatchString(d.name + " of ") {
+		d.name += " of " + match[1]
 	}
 }
 

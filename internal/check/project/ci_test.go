@@ -107,8 +107,13 @@ func TestWhatIsNeverTakenFromWorkflows(t *testing.T) {
 		"a job for the main branch": none(withJobs("\ta: {runs-on: ubuntu-latest, if: \"github.ref == 'refs/heads/main'\", steps: [{run: pytest}]}")),
 		"another repository":        none(withSteps(nil, "{uses: actions/checkout@v4, with: {repository: other/one}}", "pytest")),
 		"other events": none(files{
-			ciFile:                       "on: {push: {branches: [main]}, schedule: [{cron: '0 0 * * *'}], pull_request: {types: [closed]}}\njobs:" + job,
+			ciFile:                       "on: {push: {branches: [staging]}, schedule: [{cron: '0 0 * * *'}], pull_request: {types: [closed]}}\njobs:" + job,
 			".github/workflows/tags.yml": "on: {push: {tags: ['v*']}}\njobs:" + job,
+		}),
+		"only pushes to main": {files: files{ciFile: "on: {push: {branches: [main]}}\njobs:" + job}, gates: []string{"test: pytest"}},
+		"pushes to main, beside pull requests": none(files{
+			ciFile:                        "on: {push: {branches: [main]}}\njobs:" + job,
+			".github/workflows/greet.yml": "on: pull_request\njobs: {a: {runs-on: ubuntu-latest, steps: [{run: echo hello}]}}",
 		}),
 		"any push": {files: files{ciFile: "on: push\njobs:" + job}, gates: []string{"test: pytest"}},
 		"what only CI can run": {withJobs(`

@@ -88,17 +88,21 @@ type reader struct {
 // It leaves out jobs that may fail, and those that deploy to an environment.
 func Read(tree *filetree.Tree) (jobs []Job, problems []string) {
 	r := &reader{tree: tree, parsed: map[string]*actionlint.Workflow{}}
+	var files []string
+	chosen := runsOnMainBranch
 	for _, name := range tree.List(dir) {
-		if ext := path.Ext(name); ext != ".yml" && ext != ".yaml" {
-			continue
-		}
 		file := path.Join(dir, name)
-		w := r.load(file, tree.Text(file))
-		if w == nil {
+		if ext := path.Ext(name); ext != ".yml" && ext != ".yaml" || r.load(file, tree.Text(file)) == nil {
 			continue
 		}
+		if files = append(files, file); runsOnPullRequests(r.parsed[file]) {
+			chosen = runsOnPullRequests
+		}
+	}
+	for _, file := range files {
+		w := r.parsed[file]
 		for _, job := range inFileOrder(w) {
-			if job.ID.Value == SetupJob || runsOnPullRequests(w) {
+			if job.ID.Value == SetupJob || chosen(w) {
 				jobs = append(jobs, r.job(pullRequest(), w, job, file, 0)...)
 			}
 		}
@@ -144,6 +148,15 @@ func inFileOrder(w *actionlint.Workflow) []*actionlint.Job {
 		return cmp.Or(cmp.Compare(a.ID.Pos.Line, b.ID.Pos.Line), cmp.Compare(a.ID.Pos.Col, b.ID.Pos.Col))
 	})
 	return jobs
+}
+
+// runsOnMainBranch picks the workflows that say what must pass when none runs on a pull request.
+func runsOnMainBranch(w *actionlint.Workflow) bool {
+	return slices.ContainsFunc(w.On, func(e actionlint.Event) bool {
+		hook, ok := e.(*actionlint.WebhookEvent)
+		return ok && hook.EventName() == "push" && hook.Branches != nil &&
+			slices.ContainsFunc(hook.Branches.Values, func(s *actionlint.String) bool { return s.Value == "main" || s.Value == "master" })
+	})
 }
 
 // runsOnPullRequests also counts a workflow that runs on a push to any branch, whose checks a pull request shows too.
