@@ -52,7 +52,7 @@ func TestReplayCountsOnlyTheExpectedTests(t *testing.T) {
 	for _, want := range []string{
 		good[:12] + " +(done|clean) +\\d+ +yes +yes +`make test` passed", otherTests[:12] + ` +done +\d+ +no +no `,
 		broken[:12] + ` +blocked +\d+ +yes +no `, onRed[:12] + ` +not started +\d+ +no +no `,
-		"2 of 4 started", "1 of 4 landed their story with those tests, and 1 of those",
+		"2 of 4 started", "2 of 4 needed a person", "1 of 4 landed their story with those tests, and 1 of those",
 	} {
 		if !regexp.MustCompile(want).MatchString(table) {
 			t.Errorf("the table does not match %s:\n%s", want, table)

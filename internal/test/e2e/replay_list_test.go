@@ -138,8 +138,9 @@ type replayResult struct {
 	tested, landed bool
 	// setAside counts the tests that were red on the base, and that the gates pass without.
 	setAside int
-	// reason is why the run was blocked.
-	reason string
+	// reason is why the run needs a person, and protected is set when that is a protected file.
+	reason    string
+	protected bool
 }
 
 // row returns the result's cells, separated by tabs.
@@ -167,7 +168,7 @@ func replayTable(results []replayResult) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "COMMIT\tOUTCOME\tSECONDS\tTESTED\tLANDED\tGATES")
-	tested, landed, clean := 0, 0, 0
+	tested, landed, clean, stuck := 0, 0, 0, 0
 	for _, r := range results {
 		fmt.Fprintln(table, r.row())
 		if r.tested {
@@ -179,9 +180,13 @@ func replayTable(results []replayResult) string {
 		if r.landed && (r.outcome == outcomeDone || r.outcome == outcomeClean) {
 			clean++
 		}
+		if r.reason != "" && !r.protected || r.outcome == outcomeTimedOut || r.outcome == outcomeCrashed {
+			stuck++
+		}
 	}
 	_ = table.Flush() // a Builder takes everything
 	return fmt.Sprintf("%s\n%d of %d started and passed the expected tests.\n"+
-		"%d of %d landed their story with those tests, and %d of those passed on the clean checkout too.\n",
-		&text, tested, len(results), landed, len(results), clean)
+		"%d of %d landed their story with those tests, and %d of those passed on the clean checkout too.\n"+
+		"%d of %d needed a person for anything but a protected file.\n",
+		&text, tested, len(results), landed, len(results), clean, stuck, len(results))
 }

@@ -184,8 +184,9 @@ func judge(r run, c replayCase, outcome replayOutcome) replayResult {
 		result.reason = state.Halt.Message
 	}
 	if story.Block != nil {
-		result.reason = story.Block.Reason
+		result.reason, result.protected = story.Block.Reason, len(story.Block.Allow) > 0
 	}
+	result.reason = cmp.Or(story.Unconfirmed, result.reason)
 	if story.Result == nil || story.Result.Commit == "" {
 		return result
 	}
