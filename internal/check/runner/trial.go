@@ -107,15 +107,9 @@ func (t *trial) try(ctx context.Context, plan project.Plan, g project.Gate) erro
 	if t.Tried != nil && t.Tried(g) {
 		return nil
 	}
-	result, err := t.measure(ctx, g.Gate)
-	if err == nil && g.Blocking && !result.Passed && (g.Configured() || !result.TimedOut) {
-		result, err = t.runAgain(ctx, g.Gate, result)
-	}
+	result, err := t.runGate(ctx, g)
 	if err != nil {
 		return err
-	}
-	if report := t.reports[g.Name]; t.SetAside && g.Blocking && mostlyPasses(result, report) && !project.StopsAtFailedTest(t.opts.Repo.Tree(t.tree), g.Gate) {
-		result = setAside(result)
 	}
 	if g.Blocking && !result.Passed {
 		obstacle = gate.Diagnose(t.site, g.WorkingDir, result.Output)
@@ -130,6 +124,18 @@ func (t *trial) try(ctx context.Context, plan project.Plan, g project.Gate) erro
 	}
 	t.count(result)
 	return nil
+}
+
+// runGate gives a blocking gate that fails a second run, and then sets its red tests aside if it may.
+func (t *trial) runGate(ctx context.Context, g project.Gate) (record.Gate, error) {
+	result, err := t.measure(ctx, g.Gate)
+	if err == nil && g.Blocking && !result.Passed && (g.Configured() || !result.TimedOut) {
+		result, err = t.runAgain(ctx, g.Gate, result)
+	}
+	if err == nil && t.SetAside && g.Blocking && mostlyPasses(result, t.reports[g.Name]) && !project.StopsAtFailedTest(t.opts.Repo.Tree(t.tree), g.Gate) {
+		result = setAside(result)
+	}
+	return result, err
 }
 
 func (t *trial) count(result record.Gate) {
