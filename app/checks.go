@@ -16,6 +16,8 @@ import (
 
 const (
 	checkName = "Ralph"
+	// VerifyCheck is the name of the check run on a pull request that the App did not make.
+	VerifyCheck = "Ralph verify"
 	// RetryAction identifies the Retry button in a requested_action event.
 	RetryAction = "retry"
 
@@ -35,7 +37,11 @@ type Check struct {
 	Retry bool
 	// First says that the commit has no check run of the App's yet, which saves looking for one.
 	First bool
+	// Name is empty, or VerifyCheck.
+	Name string
 }
+
+func (c Check) name() string { return cmp.Or(c.Name, checkName) }
 
 // Annotation is a remark on one line of a file.
 type Annotation struct {
@@ -81,7 +87,7 @@ type wireCheckRun struct {
 }
 
 func (w wireCheckRun) isOwn(appID int64) bool {
-	return w.Name == checkName && (w.App.ID == 0 || w.App.ID == appID)
+	return (w.Name == checkName || w.Name == VerifyCheck) && (w.App.ID == 0 || w.App.ID == appID)
 }
 
 // checkRunBody is not go-github's, which cannot send the empty list that takes a button away.
@@ -115,9 +121,9 @@ func (r *Repo) findCheck(ctx context.Context, c Check) (run wireCheckRun, err er
 	if c.First {
 		return run, nil
 	}
-	runs, err := list[wireCheckRun](ctx, r, "commits/"+url.PathEscape(c.HeadSHA)+"/check-runs", url.Values{"check_name": {checkName}})
+	runs, err := list[wireCheckRun](ctx, r, "commits/"+url.PathEscape(c.HeadSHA)+"/check-runs", url.Values{"check_name": {c.name()}})
 	for _, other := range runs {
-		if other.isOwn(r.app.cfg.AppID) && other.ID > run.ID {
+		if other.isOwn(r.app.cfg.AppID) && other.Name == c.name() && other.ID > run.ID {
 			run = other
 		}
 	}
@@ -166,7 +172,7 @@ func (r *Repo) missingAnnotations(ctx context.Context, run wireCheckRun, wanted 
 
 func (c Check) body() checkRunBody {
 	body := checkRunBody{
-		Name: checkName, Status: "in_progress", Conclusion: c.Conclusion, DetailsURL: c.DetailsURL,
+		Name: c.name(), Status: "in_progress", Conclusion: c.Conclusion, DetailsURL: c.DetailsURL,
 		Actions: []github.CheckRunAction{},
 	}
 	if c.Conclusion != "" {

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -97,7 +98,7 @@ type Edit struct {
 
 const lastEditQuery = `query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {
-    issue(number: $number) { body lastEditedAt editor { __typename login } }
+    %s(number: $number) { body lastEditedAt editor { __typename login } }
   }
 }`
 
@@ -112,18 +113,29 @@ type wireEdit struct {
 
 // LastEdit returns an issue's body and who last edited it, from one read, so that the two belong together.
 func (r *Repo) LastEdit(ctx context.Context, n int) (Edit, error) {
+	return lastEdit(ctx, r, n, "issue")
+}
+
+// LastPullEdit is LastEdit for a pull request's description.
+func (r *Repo) LastPullEdit(ctx context.Context, n int) (Edit, error) {
+	return lastEdit(ctx, r, n, "pullRequest")
+}
+
+// lastEdit asks the repository's field of that name.
+func lastEdit(ctx context.Context, r *Repo, n int, field string) (Edit, error) {
 	var edit *wireEdit
 	err := r.named(ctx, func(name repoName) error {
 		var data struct {
 			Repository struct {
 				Issue *wireEdit `json:"issue"`
+				Pull  *wireEdit `json:"pullRequest"`
 			} `json:"repository"`
 		}
 		variables := map[string]any{"owner": name.owner, "name": name.name, "number": n}
-		if err := r.client().graphQL(ctx, lastEditQuery, variables, &data); err != nil {
+		if err := r.client().graphQL(ctx, fmt.Sprintf(lastEditQuery, field), variables, &data); err != nil {
 			return err
 		}
-		if edit = data.Repository.Issue; edit == nil {
+		if edit = cmp.Or(data.Repository.Issue, data.Repository.Pull); edit == nil {
 			return ErrNotFound
 		}
 		return r.confirm(ctx, name)

@@ -108,6 +108,13 @@ func (r *Repo) OpenPulls(ctx context.Context) ([]Pull, error) {
 	return convert(own, func(w wirePull) bool { return w.State != "closed" }, wirePull.pull), doing(err, "listing open pull requests")
 }
 
+// RecentPulls lists the open pull requests, by anyone, that changed last: as many as one request gives.
+func (r *Repo) RecentPulls(ctx context.Context) ([]Pull, error) {
+	query := url.Values{"state": {"open"}, "sort": {"updated"}, "direction": {"desc"}}
+	all, err := listUntil(ctx, r, "pulls", query, func([]wirePull) bool { return true })
+	return convert(all, func(w wirePull) bool { return w.State != "closed" }, wirePull.pull), doing(err, "listing open pull requests")
+}
+
 func (r *Repo) ownPulls(ctx context.Context, query url.Values) ([]wirePull, error) {
 	own, err := r.app.isOwn(ctx)
 	if err != nil {

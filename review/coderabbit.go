@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"ralph/internal/agent"
+	"ralph/internal/config"
 	"ralph/internal/proc"
 	"ralph/internal/record"
 	"ralph/internal/text/cut"
@@ -20,7 +21,7 @@ import (
 )
 
 const (
-	codeRabbitProgram = "coderabbit"
+	codeRabbitProgram = config.CodeRabbit
 	codeRabbitKey     = "CODERABBIT_API_KEY"
 	// codeRabbitWait is how long a rate limit is taken to last when CodeRabbit does not say.
 	codeRabbitWait = 15 * time.Minute

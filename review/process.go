@@ -83,3 +83,18 @@ func matching(gates []record.Gate, re *regexp.Regexp) []record.Gate {
 		return !re.MatchString(strings.ReplaceAll(strings.ToLower(described), "_", " "))
 	})
 }
+
+// UnverifyLeftGates takes back the verdict on a criterion, such as "Tests pass", that also concerns a gate left to CI.
+func UnverifyLeftGates(criteria []record.Criterion, ran []record.Gate, leftToCI []record.LeftGate) {
+	for _, left := range leftToCI {
+		if slices.ContainsFunc(ran, func(g record.Gate) bool { return g.Name == left.Name }) {
+			continue
+		}
+		asIfRed := append(slices.Clip(ran), record.Gate{Name: left.Name, Cmd: left.Cmd})
+		for i, c := range criteria {
+			if c.Process && c.Gate != "" && Settle([]string{c.Text}, asIfRed)[0].Standing != record.Verified {
+				criteria[i].Standing, criteria[i].Gate, criteria[i].Note = record.Unverified, "", "The gate "+left.Name+" is left to CI."
+			}
+		}
+	}
+}

@@ -50,6 +50,7 @@ var noteLabels = map[record.NoteKind]string{
 	record.Unfinished:         "Sign of unfinished work",
 	record.StoppedTest:        "Test that no longer runs",
 	record.SkippedTest:        "New test that is skipped",
+	record.Guarded:            "Guarded change",
 	record.NewBinary:          "New binary file",
 }
 

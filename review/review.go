@@ -49,6 +49,8 @@ type Request struct {
 	Images []string
 	Guards config.Guards
 	Hint   string
+	// Dispute is set in a request to Decide.
+	Dispute *Dispute
 	// Session is complete but for its Role and Prompt. The change is uncommitted in its checkout, on top of Base.
 	Session agent.Session
 }
@@ -110,7 +112,7 @@ func New(host agent.Host, reviewers []config.Agent) (*Panel, error) {
 	}
 	p := &Panel{}
 	for _, cfg := range reviewers {
-		if strings.EqualFold(strings.TrimSpace(cfg.Command), codeRabbitProgram) {
+		if strings.EqualFold(strings.TrimSpace(cfg.Command), config.CodeRabbit) {
 			p.reviewers = append(p.reviewers, newCodeRabbit(host))
 			continue
 		}

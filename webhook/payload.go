@@ -77,7 +77,10 @@ type pull struct {
 	Number int  `json:"number"`
 	User   user `json:"user"`
 	Head   struct {
-		Ref string `json:"ref"`
+		Ref  string `json:"ref"`
+		Repo struct {
+			ID int64 `json:"id"`
+		} `json:"repo"`
 	} `json:"head"`
 	Base struct {
 		Repo struct {

@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	checkName   = "Ralph"
-	retryButton = "retry"
-	command     = "/ralph"
+	checkName       = "Ralph"
+	verifyCheckName = "Ralph verify"
+	retryButton     = "retry"
+	command         = "/ralph"
 )
 
 // rule says what one kind of delivery means for Ralph. It drops a delivery only for what the payload says,
@@ -84,8 +85,11 @@ func commentEvents(p *payload) []trigger.Event {
 }
 
 func pullEvents(p *payload) []trigger.Event {
-	// Bots merge pull requests too, so only their pushes, which include Ralph's own, are dropped.
-	return p.pullChanged(p.Action == "closed" || p.Action == "reopened" || (p.Action == "synchronize" && !p.Sender.bot()))
+	// Bots merge pull requests too, so only their pushes, which include Ralph's own, are no change to a run.
+	events := p.pullChanged(p.Action == "closed" || p.Action == "reopened" || (p.Action == "synchronize" && !p.Sender.bot()))
+	pushed := p.event(trigger.Pushed, p.Pull.Number, true)
+	fork := p.Pull.Head.Repo.ID != 0 && p.Pull.Head.Repo.ID != pushed.Repo.ID
+	return append(events, only(pushed, !fork && slices.Contains([]string{"opened", "reopened", "synchronize"}, p.Action))...)
 }
 
 func reviewEvents(p *payload) []trigger.Event { return p.pullChanged(p.Action == "submitted") }
@@ -106,7 +110,7 @@ func checkRunEvents(p *payload) []trigger.Event {
 		}
 		return p.eachPull(trigger.RetryPressed, run.Pulls)
 	}
-	if run.Name == checkName {
+	if run.Name == checkName || run.Name == verifyCheckName {
 		return nil
 	}
 	return p.failed(run.check)

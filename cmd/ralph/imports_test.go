@@ -16,7 +16,7 @@ import (
 // own entry and of later ones.
 var layers = []string{
 	"cmd/ralph", "deploy", "internal/test", "webhook", "jobs",
-	"internal/run", "internal/local", "app", "internal/loop", "review",
+	"internal/run", "internal/local", "app", "internal/verify", "internal/loop", "review", "internal/acceptance",
 	"internal/prd/plan", "internal/prd/ralphmd", "internal/prd/source", "loops",
 	"internal/ui", "internal/fakehub", "internal/server", "internal/agent", "internal/check",
 	"internal/record", "internal/prd",

@@ -84,7 +84,7 @@ func execute(args []string) int {
 func localCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newRunCommand(), newValidateCommand(), newStatusCommand(), newAcceptCommand(), newReportCommand(),
-		newArchiveCommand(), newInitCommand(), newGatesCommand(), newSchemaCommand(),
+		newArchiveCommand(), newInitCommand(), newGatesCommand(), newVerifyCommand(), newSchemaCommand(),
 	}
 }
 

@@ -135,4 +135,7 @@ func (f *runFlags) override(cfg *config.Config) {
 			cfg.Review.Reviewers[i] = replace(reviewer)
 		}
 	}
+	if cfg.Acceptance.Agent.Command == old.Command {
+		cfg.Acceptance.Agent = replace(cfg.Acceptance.Agent)
+	}
 }

@@ -21,8 +21,10 @@ type Role string
 const (
 	Implement Role = "implement"
 	Review    Role = "review"
-	Plan      Role = "plan"
-	Loop      Role = "loop"
+	// Acceptance is the independent tester.
+	Acceptance Role = "acceptance"
+	Plan       Role = "plan"
+	Loop       Role = "loop"
 )
 
 func (r Role) readOnly() bool { return r == Review || r == Plan }

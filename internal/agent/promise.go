@@ -9,17 +9,17 @@ import (
 
 // Promise is what a final message declares. At most one of its flags is set.
 type Promise struct {
-	Blocked, Failed, Complete bool
+	Blocked, Disputed, Failed, Complete bool
 	// Text is the question or the reason.
 	Text string
 }
 
 var (
-	promiseTag = regexp.MustCompile(`(?i)^<promise>\s*(BLOCKED|FAILED|COMPLETE)\s*(?::(.*))?</promise>$`)
+	promiseTag = regexp.MustCompile(`(?i)^<promise>\s*(BLOCKED|DISPUTED|FAILED|COMPLETE)\s*(?::(.*))?</promise>$`)
 )
 
 // ReadPromise finds the tags that stand on a line of their own, outside code fences.
-// BLOCKED outranks FAILED, which outranks COMPLETE; of two alike, the later counts.
+// Each of BLOCKED, DISPUTED, FAILED and COMPLETE outranks the next; of two alike, the later counts.
 func ReadPromise(message string) Promise {
 	var found Promise
 	var fence textfile.Fence
@@ -35,9 +35,13 @@ func ReadPromise(message string) Promise {
 		switch kind, text := strings.ToUpper(m[1]), strings.TrimSpace(m[2]); {
 		case kind == "BLOCKED":
 			found = Promise{Blocked: true, Text: text}
-		case kind == "FAILED" && !found.Blocked:
+		case found.Blocked:
+		case kind == "DISPUTED":
+			found = Promise{Disputed: true, Text: text}
+		case found.Disputed:
+		case kind == "FAILED":
 			found = Promise{Failed: true, Text: text}
-		case !found.Blocked && !found.Failed:
+		case !found.Failed:
 			found = Promise{Complete: true, Text: text}
 		}
 	}

@@ -22,6 +22,12 @@ func newShellAgent(h Host, command, model string) shellAgent {
 	return shellAgent{host: h, script: parseScript(command), model: model}
 }
 
+// IsShellCommand reports whether an agent is a command that Ralph knows nothing about.
+func IsShellCommand(a Agent) bool {
+	_, is := a.(shellAgent)
+	return is
+}
+
 // Name leaves out the command's arguments, which may be long or private.
 func (a shellAgent) Name() string {
 	if program := a.script.program(); program != "" {

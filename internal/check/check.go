@@ -25,19 +25,19 @@ type Check func(context.Context, *Job) error
 
 // All returns the checks of a change, in order. Each may rely on those before it having passed.
 func All() []Check {
-	return []Check{guards, gates, keepGreenTests, readParent, followMoves, proveTests, requireProof, holdOldTests, listUnrun, findSigns, noteBinaries}
+	return []Check{guards, gates, keepGreenTests, holdAcceptance, readParent, followMoves, proveTests, requireProof, holdOldTests, listUnrun, findSigns, noteBinaries}
 }
 
-// GatesOnly returns the checks of a change that needs no evidence but its gates.
-func GatesOnly() []Check { return []Check{gates, keepGreenTests} }
+// GatesOnly returns the checks of a change that needs no evidence but its gates and the acceptance tests that exist.
+func GatesOnly() []Check { return []Check{gates, keepGreenTests, holdAcceptance} }
 
 // Final returns the checks of a branch whose commits have each been through All. With several, the branch as a whole is
 // held to its base's tests too.
 func Final(severalCommits bool) []Check {
 	if severalCommits {
-		return []Check{gates, keepGreenTests, readParent, holdOldTests, listUnrun, findSigns, probe}
+		return []Check{gates, keepGreenTests, holdAcceptance, readParent, holdOldTests, listUnrun, findSigns, probe}
 	}
-	return []Check{gates, keepGreenTests, listUnrun, findSigns, probe}
+	return []Check{gates, keepGreenTests, holdAcceptance, listUnrun, findSigns, probe}
 }
 
 // WithoutGates returns the part of Final that needs no Runner.
@@ -107,6 +107,8 @@ type Input struct {
 	// AllGates runs every gate, and not only those that the change affects.
 	AllGates bool
 	Intent
+	// Acceptance has the tests that the change must pass besides the gates.
+	Acceptance Acceptance
 	// Owned reports the files that Ralph itself writes. It may be nil.
 	Owned func(path string) bool
 	// Passed spares the gates that have passed on the same tree, and Reports a run of them on Before. Either may be nil.
@@ -127,6 +129,8 @@ type Evidence struct {
 	Images []Image
 	// Passing are all the tests that passed.
 	Passing []results.Test
+	// ChangesSource is set when source changed, other than its comments and the tests inside it.
+	ChangesSource bool
 	// OnlyTests is set when nothing else changed. The rest are described in package record.
 	OnlyTests  bool
 	Type       prd.Type

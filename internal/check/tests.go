@@ -17,16 +17,24 @@ import (
 
 // proveTests finds out whether the change's tests fail without the rest of it.
 func proveTests(ctx context.Context, j *Job) error {
-	tests := j.testEdits()
-	j.Evidence.OnlyTests = len(tests) == len(j.Changes) && len(j.sourceChanges()) == 0
-	if j.Evidence.Type = cmp.Or(j.Type, prd.Feat); (j.Type == prd.Docs || j.Type == prd.Test) && !j.onlyComments() {
+	j.Evidence.OnlyTests = len(j.testEdits()) == len(j.Changes) && len(j.sourceChanges()) == 0
+	j.Evidence.ChangesSource = !j.onlyComments()
+	if j.Evidence.Type = cmp.Or(j.Type, prd.Feat); (j.Type == prd.Docs || j.Type == prd.Test) && j.Evidence.ChangesSource {
 		j.Evidence.Type = prd.Feat
 	}
 	if j.Config.Proof == config.ProofOff {
 		return nil
 	}
-	verdict, err := j.trials.Prove(ctx, proof.Claim{
-		Tests: tests, OnlyTests: j.Evidence.OnlyTests,
+	verdict, err := j.trials.Prove(ctx, j.claim(ctx))
+	if j.Evidence.Proof, j.Evidence.Tests = verdict.Proof, verdict.Tests; verdict.Proof == record.NotRun && j.redTestGate() {
+		j.Evidence.Proof = record.Inconclusive
+	}
+	return err
+}
+
+func (j *Job) claim(ctx context.Context) proof.Claim {
+	return proof.Claim{
+		Tests: j.testEdits(), OnlyTests: j.Evidence.OnlyTests,
 		Mutants: func() ([]mutation.Mutant, error) {
 			in, err := j.changedLines(ctx)
 			in.Refactored = nil
@@ -37,11 +45,7 @@ func proveTests(ctx context.Context, j *Job) error {
 			return known && results[0].Passed
 		},
 		OnStart: func() { j.announce(StepProof) },
-	})
-	if j.Evidence.Proof, j.Evidence.Tests = verdict.Proof, verdict.Tests; verdict.Proof == record.NotRun && j.redTestGate() {
-		j.Evidence.Proof = record.Inconclusive
 	}
-	return err
 }
 
 // redTestGate reports whether a gate that may run the change's tests failed without blocking it.

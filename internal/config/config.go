@@ -14,16 +14,19 @@ type Config struct {
 	// Setup is nil when it is not configured, so that Ralph looks for it.
 	Setup []string
 	// Tools win over the versions that the repository's other files name.
-	Tools    []Tool
-	Format   string
-	Services []Service
-	Review   Review
-	Limits   Limits
-	Proof    Proof
-	Guards   Guards
-	Parallel int
-	Git      Git
-	Memory   Memory
+	Tools      []Tool
+	Format     string
+	Services   []Service
+	Review     Review
+	Acceptance Acceptance
+	// VerifyAuto verifies every pull request from the repository's own branches.
+	VerifyAuto bool
+	Limits     Limits
+	Proof      Proof
+	Guards     Guards
+	Parallel   int
+	Git        Git
+	Memory     Memory
 	// PRDPath is files.prd; empty when it is not set.
 	PRDPath string
 }
@@ -71,6 +74,16 @@ type Review struct {
 	Reviewers []Agent
 	MaxRounds int
 }
+
+// Acceptance says who tests each story independently.
+type Acceptance struct {
+	// Enabled is nil when that is left to the kind of agent.
+	Enabled *bool
+	Agent   Agent
+}
+
+// CodeRabbit is the reviewer that is no agent: it cannot edit files or judge criteria.
+const CodeRabbit = "coderabbit"
 
 // Limits bound a run's time and money.
 type Limits struct {

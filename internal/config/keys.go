@@ -31,6 +31,14 @@ func (d *draft) rule() rule {
 		key("format", "A command that tidies the files before each snapshot.", text(&d.Format)),
 		key("services", "Long-running commands that tests need, by name.", d.services()),
 		key("review", "Who reviews.", d.review()),
+		key("acceptance", "Who writes tests from each story's criteria, independently of the implementer.", object(
+			key("enabled", "Whether it runs. When left out, it does unless it is a shell command.", boolean(&d.tested).then(func(value) { d.Acceptance.Enabled = new(d.tested) })),
+			key("agent_command", "An agent's name or a shell command. The first reviewer that can edit files when left out.", text(&d.Acceptance.Agent.Command).filled()),
+			key("model", "Its model.", text(&d.Acceptance.Agent.Model)),
+		)),
+		key("verify", "Evidence for pull requests that Ralph did not make.", object(
+			key("auto", "Whether every pull request from the repository's own branches is verified.", boolean(&d.VerifyAuto)),
+		)),
 		key("max_attempts", "Implementing sessions per story.", integer(&d.Limits.MaxAttempts, 1, 1000)),
 		key("max_iterations", "Implementing sessions per run.", integer(&d.Limits.MaxIterations, 1, 100_000)),
 		key("session_timeout", "Seconds that a session may last.", seconds(&d.Limits.SessionTimeout, 1)),

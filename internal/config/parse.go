@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 )
@@ -29,8 +30,9 @@ func refuse(format string, args ...any) error {
 func Default() Config {
 	implementer := Agent{Command: "auto", Mode: "cli"}
 	return Config{
-		Agent:  implementer,
-		Review: Review{Enabled: true, Reviewers: []Agent{implementer}, MaxRounds: 3},
+		Agent:      implementer,
+		Review:     Review{Enabled: true, Reviewers: []Agent{implementer}, MaxRounds: 3},
+		Acceptance: Acceptance{Agent: implementer},
 		Limits: Limits{
 			MaxAttempts:    3,
 			MaxIterations:  50,
@@ -100,9 +102,14 @@ type draft struct {
 	reviewers   []Agent
 	reviewModel string
 	librarian   bool
+	tested      bool
 }
 
-func newDraft() *draft { return &draft{Config: Default(), librarian: true} }
+func newDraft() *draft {
+	d := &draft{Config: Default(), librarian: true}
+	d.Acceptance.Agent = Agent{}
+	return d
+}
 
 func (d *draft) finish() Config {
 	cfg := d.Config
@@ -120,10 +127,23 @@ func (d *draft) finish() Config {
 		}
 		cfg.Review.Reviewers = append(cfg.Review.Reviewers, inherit(reviewer, cfg.Agent))
 	}
+	cfg.Acceptance = tester(cfg)
 	if !d.librarian {
 		cfg.Memory.LibrarianAfter = 0
 	}
 	return cfg
+}
+
+// tester fills the independent tester in from the first reviewer that can edit files. With none, it has to be asked for.
+func tester(cfg Config) Acceptance {
+	a, like := cfg.Acceptance, cfg.Agent
+	if i := slices.IndexFunc(cfg.Review.Reviewers, func(r Agent) bool { return !strings.EqualFold(strings.TrimSpace(r.Command), CodeRabbit) }); i >= 0 {
+		like = cfg.Review.Reviewers[i]
+	} else if a.Enabled == nil && a.Agent.Command == "" {
+		a.Enabled = new(false)
+	}
+	a.Agent = inherit(a.Agent, like)
+	return a
 }
 
 // inherit fills a reviewer in from the implementer. Another agent gets neither its mode, which would

@@ -38,6 +38,26 @@ func (r *Repo) writeBlob(content string) (string, error) {
 	return r.git(content, "hash-object", "-w", "--stdin")
 }
 
+// getContent serves a file of a branch's root.
+func getContent(c *call) (any, error) {
+	name, branch := c.vars["path"], cmp.Or(c.query("ref"), c.repo.defaultBranch)
+	commit, known := c.repo.refs["refs/heads/"+branch]
+	if !known {
+		return nil, errNotFound
+	}
+	sha, err := c.repo.rawGit("", "rev-parse", commit+":"+name)
+	if sha = strings.TrimSpace(sha); err != nil {
+		return nil, errNotFound
+	}
+	content, err := c.repo.rawGit("", "cat-file", "blob", sha)
+	self, blob, page := c.repo.apiURL()+"/contents/"+name, c.repo.objectJSON("blob", sha).URL, c.repo.htmlURL()+"/blob/"+commit+"/"+name
+	return map[string]any{
+		"type": "file", "encoding": "base64", "content": base64.StdEncoding.EncodeToString([]byte(content)), "size": len(content),
+		"name": name, "path": name, "sha": sha, "url": self, "git_url": blob, "html_url": page, "download_url": nil,
+		"_links": map[string]string{"self": self, "git": blob, "html": page},
+	}, err
+}
+
 func createBlob(c *call) (any, error) {
 	var in struct {
 		Content  *string

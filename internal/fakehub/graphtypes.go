@@ -92,14 +92,20 @@ func (g *graphRepo) PullRequest(args byNumber) (*graphPull, error) {
 }
 
 type graphPull struct {
-	ID          graphql.ID
-	Number      int32
-	Title, Body string
-	IsDraft     bool
+	ID           graphql.ID
+	Number       int32
+	Title, Body  string
+	IsDraft      bool
+	Editor       *graphActor
+	LastEditedAt *dateTime
 }
 
 func (r *Repo) graphPull(is *issue, number int32) *graphPull {
-	return &graphPull{graphql.ID(r.issueNodeID(is)), number, is.Title, is.Body, is.pull.draft}
+	out := &graphPull{ID: graphql.ID(r.issueNodeID(is)), Number: number, Title: is.Title, Body: is.Body, IsDraft: is.pull.draft}
+	if n := len(is.revisions); n > 1 {
+		out.Editor, out.LastEditedAt = r.hub.graphActor(is.revisions[n-1].editor), &dateTime{is.revisions[n-1].at}
+	}
+	return out
 }
 
 type graphIssue struct {

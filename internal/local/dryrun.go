@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"ralph/internal/acceptance"
 	"ralph/internal/config"
 	"ralph/internal/prd"
 	"ralph/internal/record"
@@ -47,6 +48,9 @@ func (r *Runner) DryRun(ctx context.Context) error {
 		if r.dir.Config.Review.Enabled {
 			row("Reviewer", r.describeAgent(reviewer))
 		}
+	}
+	if acceptance.Enabled(r.host, r.dir.Config) {
+		row("Tester", r.describeAgent(r.dir.Config.Acceptance.Agent))
 	}
 	plan, err := r.dir.GatePlan(ctx)
 	if err != nil {

@@ -48,7 +48,11 @@ func (w *Workdir) TryGates(ctx context.Context, say func(string)) (result GateFi
 		return result, ErrNoRepository
 	}
 	sites := Sites{Env: CommandEnviron(), Redactor: redact.New(secretValues()...)}
-	err = w.Repo.WithCleanCheckout(ctx, sites, func(co *checkout.Checkout, repo *git.Repo, commit string) error {
+	err = w.Repo.withCleanCheckouts(ctx, sites, func(checkouts checkout.Factory, repo *git.Repo, commit string) error {
+		co, err := checkouts.OpenClean(ctx, commit)
+		if err != nil {
+			return err
+		}
 		clean := runner.New(co, runner.Options{Config: w.Config, Repo: repo, Tools: mise.OnPath{}, OnSetup: func() { say("installing dependencies") }})
 		defer clean.Close()
 		tree, err := repo.TreeOf(commit)

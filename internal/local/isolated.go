@@ -41,9 +41,9 @@ func (c *isolatedCheckouts) factory(dir string, clean bool) checkout.Factory {
 	}
 }
 
-// WithCleanCheckout calls use with a checkout of HEAD outside the work tree, like the one that ends a run, and with the
-// repository that holds its objects. It changes none of the user's files.
-func (r *Repo) WithCleanCheckout(ctx context.Context, sites Sites, use func(co *checkout.Checkout, repo *git.Repo, commit string) error) (err error) {
+// withCleanCheckouts calls use with what makes checkouts outside the work tree, like the one that ends a run, with the
+// repository that holds their objects, and with HEAD's commit. It changes none of the user's files.
+func (r *Repo) withCleanCheckouts(ctx context.Context, sites Sites, use func(clean checkout.Factory, repo *git.Repo, head string) error) (err error) {
 	unlock, err := r.Lock()
 	if err != nil {
 		return err
@@ -76,11 +76,7 @@ func (r *Repo) WithCleanCheckout(ctx context.Context, sites Sites, use func(co *
 		return err
 	}
 	defer func() { err = errors.Join(err, checkout.Remove(temp)) }()
-	co, err := isolated.factory(temp, true).OpenClean(ctx, head)
-	if err != nil {
-		return err
-	}
-	return use(co, private, head)
+	return use(isolated.factory(temp, true), private, head)
 }
 
 // cloneOrigin returns the user's branches, tags and view of the remote `origin`, for an isolated checkout.

@@ -11,7 +11,7 @@ import (
 // Open returns the user's checkout at commit or, for an isolated run, a new one.
 func (r *Run) Open(ctx context.Context, commit string) (*checkout.Checkout, error) {
 	if r.opts.Isolated {
-		return r.isolated.factory(r.journal.Temp, false).Open(ctx, commit)
+		return r.OpenApart(ctx, commit)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -64,6 +64,11 @@ func (r *Run) Open(ctx context.Context, commit string) (*checkout.Checkout, erro
 	})
 	r.checkedOut = err == nil
 	return co, err
+}
+
+// OpenApart returns a new checkout of commit, outside the work tree, while a story may be going on inside it.
+func (r *Run) OpenApart(ctx context.Context, commit string) (*checkout.Checkout, error) {
+	return r.isolated.factory(r.journal.Temp, false).Open(ctx, commit)
 }
 
 // OpenClean returns a new checkout of commit, outside the work tree.

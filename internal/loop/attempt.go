@@ -11,6 +11,7 @@ import (
 	"ralph/internal/record"
 	"ralph/internal/record/event"
 	"ralph/internal/trigger"
+	"ralph/review"
 )
 
 // attempt is the present try at a story: a session, the checks and a review. The next one starts from its files.
@@ -27,6 +28,10 @@ type attempt struct {
 	complete bool
 	// unconfirmed says why the work's result is not enough for a pass.
 	unconfirmed string
+	// testerLane is nil unless the story gets an independent tester.
+	testerLane *testerLane
+	// overruling is the review that last overruled an acceptance test, or nil.
+	overruling *review.Verdict
 }
 
 // attemptStory takes a story through its attempts. It returns nil once the story is committed or blocked.
@@ -49,6 +54,11 @@ func attemptStory(ctx context.Context, run *shared, lander *lander, id string) e
 	if a.written, err = a.work.begin(ctx); err != nil {
 		return err
 	}
+	if err := a.work.addLockedTests(ctx); err != nil {
+		return err
+	}
+	a.testerLane = a.openTesterLane(ctx)
+	defer a.testerLane.close()
 	for {
 		err := a.run(ctx)
 		if err == nil {
@@ -90,8 +100,18 @@ func (a *attempt) verify(ctx context.Context) error {
 	w := a.work
 	// Nothing that was found about an earlier attempt's files holds for these.
 	a.unconfirmed, w.result, w.found = "", record.Result{}, check.Evidence{}
+	if a.kind.GetsTester {
+		w.owed = owedTests{}
+	}
 	if a.kind.Round && w.empty() {
 		return nil
+	}
+	if a.settledByDispute() {
+		if w.result.Review = &a.overruling.Review; !a.overruling.Anchored && a.rec.Story(a.state().Parent).Result.Proof != record.Proven {
+			a.unconfirmed = unanchored
+		}
+		_, err := w.runChecks(ctx, check.GatesOnly()...)
+		return err
 	}
 	// A clean merge holds no one's work but the two sides', so only the gates judge it.
 	if w.empty() && (a.kind.Merge && len(w.conflicts) == 0 || a.kind.MayChangeNothing) {

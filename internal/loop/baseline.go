@@ -199,11 +199,8 @@ func (b *baseline) outcome(found runner.Findings) record.Baseline {
 		Excused: known.Excused, Measured: known.Measured,
 	}
 	if !known.Checked {
-		now.Excused = record.ExcusedBy(found.Gates, known.AllowRed)
+		now.Excused, now.Measured = record.ExcusedBy(found.Gates, known.AllowRed), found.Measured()
 		for _, g := range found.Gates {
-			if g.Tests != nil {
-				now.Measured = append(now.Measured, g.Name)
-			}
 			if names := record.TestNames(g.SetAside); len(names) > 0 {
 				b.emit(event.Event{Kind: event.Warning, Text: "these tests are red before any change, and are set aside: " + cut.Names(names, maxListed) + "."})
 			}

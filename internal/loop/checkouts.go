@@ -19,13 +19,17 @@ type lane struct {
 // checkoutPool keeps lanes between stories, so that their dependencies stay installed. It is safe for concurrent use.
 type checkoutPool struct {
 	*Options
-	mu   sync.Mutex
-	idle []*lane
+	// apart is set on a pool whose lanes work beside the stories' own, and whose setup is no step of the run.
+	apart bool
+	mu    sync.Mutex
+	idle  []*lane
 }
 
 func (p *checkoutPool) newRunner(co *checkout.Checkout) *runner.Runner {
 	return runner.New(co, runner.Options{Config: p.Config, Repo: p.Repo, Tools: p.Tools, OnSetup: func() {
-		p.emit(event.Event{Kind: event.StepStarted, Step: event.Setup})
+		if !p.apart {
+			p.emit(event.Event{Kind: event.StepStarted, Step: event.Setup})
+		}
 	}})
 }
 
@@ -47,7 +51,11 @@ func (p *checkoutPool) take(ctx context.Context, commit string) (*lane, error) {
 	}
 	p.mu.Unlock()
 	if ln == nil {
-		co, err := p.Workspace.Open(ctx, commit)
+		open := p.Workspace.Open
+		if p.apart {
+			open = p.Workspace.OpenApart
+		}
+		co, err := open(ctx, commit)
 		if err != nil {
 			return nil, err
 		}

@@ -14,6 +14,8 @@ func blockedPatchPath(id string) string { return "patches/" + fileName(id) + ".p
 
 func pendingPatchPath(id string) string { return "pending/" + fileName(id) + ".patch" }
 
+func acceptancePath(id, file string) string { return "acceptance/" + fileName(id) + "/" + file }
+
 func imagePath(id string, image check.Image) string {
 	return "artifacts/" + fileName(id) + "-" + fileName(image.Name)
 }

@@ -25,7 +25,8 @@ func (f finisher) finish(ctx context.Context, rec *record.Record, tip string) er
 	if err != nil {
 		return err
 	}
-	finish, err := f.checkClean(ctx, rec, tip)
+	tests := check.Acceptance{ByStory: rec.AcceptanceKept(), Objects: rec.Files}
+	finish, err := f.checkClean(ctx, rec, tip, tests)
 	var failed *check.Failure
 	if err != nil && !errors.As(err, &failed) {
 		return err
@@ -40,9 +41,10 @@ func (f finisher) finish(ctx context.Context, rec *record.Record, tip string) er
 		}
 		tx.State.Branch.Head = tip
 		tx.State.Health.ResetCrashes()
+		tx.SetAcceptance(tests.ByStory)
 		if failed != nil {
 			var err error
-			bug, err = f.fileFinalBug(tx.Record, failed)
+			bug, err = f.fileFinalBug(tx.Record, failed, tests)
 			return err
 		}
 		tx.Finish(finish, lost)
@@ -65,28 +67,35 @@ func (f finisher) finish(ctx context.Context, rec *record.Record, tip string) er
 	return err
 }
 
-func (f finisher) fileFinalBug(rec *record.Record, failed *check.Failure) (string, error) {
+func (f finisher) fileFinalBug(rec *record.Record, failed *check.Failure, tests check.Acceptance) (string, error) {
 	output := f.Redactor.String(failed.Output)
 	if rounds := rec.State.Allowance.FinalRounds; rounds >= f.Config.Review.MaxRounds {
 		message := fmt.Sprintf("A clean checkout still fails after %d BUG stories (`review.max_rounds`). %s", rounds, failed.Reason)
 		return "", paused(record.HaltBlocked, message, output)
 	}
-	id := rec.AddBug(prd.Story{
+	story := prd.Story{
 		Title: "Make a clean checkout pass",
 		Description: "A fresh checkout of the branch, with empty caches, does not work. " +
 			"Look for a file that is needed but ignored or uncommitted, and for a dependency that is not declared.",
 		Criteria: []string{"The cause of this failure on a clean checkout is removed. " + failed.Reason},
-	}, record.Story{Origin: record.FromFinal, Feedback: failed.Reason + "\n\n" + output})
-	return id, nil
+	}
+	if failing := tests.Failing(); len(failing) > 0 {
+		story = prd.Story{
+			Title: "Pass the acceptance tests again", Description: "These criteria of earlier stories held, and no longer do on the finished branch.",
+			Criteria: (&record.Acceptance{Tests: failing}).Defects(),
+		}
+	}
+	return rec.AddBug(story, record.Story{Origin: record.FromFinal, Feedback: failed.Reason + "\n\n" + output}), nil
 }
 
-// checkClean returns the evidence for a finished run, or a *check.Failure.
-func (f finisher) checkClean(ctx context.Context, rec *record.Record, tip string) (*record.Finish, error) {
+// checkClean returns the evidence for a finished run, or a *check.Failure. It updates the outcomes of the tests.
+func (f finisher) checkClean(ctx context.Context, rec *record.Record, tip string, tests check.Acceptance) (*record.Finish, error) {
 	in, err := f.wholeChange(ctx, rec, tip)
 	if err != nil {
 		return nil, err
 	}
 	checks := check.WithoutGates()
+	in.Acceptance = tests
 	if len(in.Plan.Gates)+len(runner.Usable(in.Plan, in.Baseline).Setup) > 0 {
 		f.emit(event.Event{Kind: event.StepStarted, Step: event.Final})
 		if in.Runner, err = f.checkouts.openClean(ctx, tip); err != nil {

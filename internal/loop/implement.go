@@ -42,6 +42,8 @@ func (a *attempt) implement(ctx context.Context) error {
 		return a.sessions.budgetErrorOr(ctx, &failure{reason: "The session failed.", output: result.Failure})
 	case promise.Failed:
 		return &failure{reason: "The agent gave up.", output: promise.Text}
+	case promise.Disputed:
+		return a.settleDispute(ctx, promise.Text)
 	}
 	return nil
 }

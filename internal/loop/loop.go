@@ -34,6 +34,8 @@ type Store interface {
 // Workspace makes checkouts.
 type Workspace interface {
 	Open(ctx context.Context, commit string) (*checkout.Checkout, error)
+	// OpenApart returns a checkout that is never a person's own, and leaves the others as they are.
+	OpenApart(ctx context.Context, commit string) (*checkout.Checkout, error)
 	// OpenClean returns a checkout that holds nothing an agent wrote but what is committed.
 	OpenClean(ctx context.Context, commit string) (*checkout.Checkout, error)
 }
@@ -89,9 +91,11 @@ type shared struct {
 	recorder  *recorder
 	sessions  *sessions
 	checkouts *checkoutPool
-	plans     *plans
-	passed    *check.GateCache
-	reports   *check.ReportCache
+	// testers has the checkouts of independent testers, in which no implementer has worked.
+	testers *checkoutPool
+	plans   *plans
+	passed  *check.GateCache
+	reports *check.ReportCache
 }
 
 // Run works until the record says that the run is finished or halted, and returns that record.
@@ -100,9 +104,11 @@ func Run(ctx context.Context, opts Options) (*record.Record, error) {
 	recorder := newRecorder(&opts)
 	run := &shared{
 		Options: &opts, recorder: recorder, sessions: &sessions{Options: &opts, recorder: recorder},
-		checkouts: &checkoutPool{Options: &opts}, plans: &plans{Options: &opts}, passed: &check.GateCache{}, reports: &check.ReportCache{},
+		checkouts: &checkoutPool{Options: &opts}, testers: &checkoutPool{Options: &opts, apart: true},
+		plans: &plans{Options: &opts}, passed: &check.GateCache{}, reports: &check.ReportCache{},
 	}
 	defer run.checkouts.closeIdle()
+	defer run.testers.closeIdle()
 
 	err := (&scheduler{shared: run, lander: &lander{shared: run}}).run(ctx)
 	if ctx.Err() != nil {

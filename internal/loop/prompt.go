@@ -54,6 +54,8 @@ type briefing struct {
 	Librarian bool
 	// Lesson is set when the story is a person's correction.
 	Lesson bool
+	// Owed are the acceptance tests that fail.
+	Owed []owedTest
 	// Instructions is a RALPH.md package's rendered body.
 	Instructions string
 }
@@ -65,7 +67,7 @@ func (a *attempt) prompt(ctx context.Context) (string, error) {
 		Story:  a.story, Original: a.rec.PRD.Story(a.state().Parent),
 		Attempt: a.attemptNumber(), Kept: a.work.diff.After != a.work.diff.Before, Feedback: a.state().Feedback, Hint: a.hint(),
 		Allowed: cut.List(a.work.rules().Allowed, maxListed), Conflicts: cut.List(a.work.conflicts, maxListed),
-		Librarian: a.notesAreDue(a.rec), Lesson: a.kind.Correction, Excused: a.rec.State.Baseline.Excused,
+		Librarian: a.notesAreDue(a.rec), Lesson: a.kind.Correction, Owed: a.owedTests(), Excused: a.rec.State.Baseline.Excused,
 	}
 	if _, green := a.passed.Get(a.work.diff.Before, a.work.runnable(a.work.guarded)...); a.rec.State.Baseline.Red && !green && len(b.Excused.Gates) == 0 {
 		b.RedStart = true
@@ -89,6 +91,14 @@ func (a *attempt) prompt(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("writing the prompt: %w", err)
 	}
 	return a.Redactor.String(text.String()), nil
+}
+
+// owedTests returns the failing tests that were written for work which has landed.
+func (a *attempt) owedTests() []owedTest {
+	if a.kind.GetsTester {
+		return nil
+	}
+	return a.work.failingTests(false)
 }
 
 func (a *attempt) renderPackage(ctx context.Context) (string, error) {

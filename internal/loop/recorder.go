@@ -57,9 +57,13 @@ func (r *recorder) hold(change func(*record.Record)) {
 }
 
 // addSpend holds the cost of a story's session. With refund, it gives back the iteration of one that never got to work.
-func (r *recorder) addSpend(story string, spend record.Spend, refund bool) {
+func (r *recorder) addSpend(started event.Event, spend record.Spend, refund bool) {
 	r.hold(func(rec *record.Record) {
-		rec.Charge(story, spend)
+		if started.Step == event.Acceptance {
+			rec.ChargeTester(started.Story, spend)
+		} else {
+			rec.Charge(started.Story, spend)
+		}
 		if refund {
 			rec.State.Allowance.RefundSession()
 		}

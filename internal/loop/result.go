@@ -25,14 +25,21 @@ func (a *attempt) recordResult(rec *record.Record, ended record.Attempt) []event
 		result.Artifacts = append(result.Artifacts, path)
 	}
 	delete(rec.Files, blockedPatchPath(id))
+	if a.kind.GetsTester {
+		rec.SetAcceptance(map[string]*record.Acceptance{id: nil})
+	}
+	a.work.owed.save(rec, true)
 
 	var outcome string
 	var events []event.Event
 	switch {
-	case result.Review != nil && !result.Review.Passed:
-		outcome = "failed its review"
+	case result.Review != nil && !result.Review.Passed || len(a.work.owed.Failing()) > 0:
+		var step event.Step
+		if outcome = "failed its review"; len(a.work.owed.Failing()) > 0 {
+			outcome, step = "failed an acceptance test", event.Acceptance
+		}
 		if bug := ended.Reject(result, a.Config.Review.MaxRounds); bug != "" {
-			events = []event.Event{a.event(event.BugFiled, "", bug)}
+			events = []event.Event{a.event(event.BugFiled, step, bug)}
 		} else {
 			original := rec.Original(id)
 			events = []event.Event{{Kind: event.StoryBlocked, Story: original, Text: rec.Story(original).Block.Reason}}

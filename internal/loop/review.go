@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	maxReviewPatch = 4 << 20
-	noChange       = "The session changed nothing."
+	noChange   = "The session changed nothing."
+	unanchored = "The reviewer's evidence points at nothing that the story changed, and no test went from red to green."
 )
 
 // judge gives checked work a verdict on its criteria: the reviewers', or with review off what the gates settle.
@@ -28,7 +28,7 @@ func (a *attempt) judge(ctx context.Context) error {
 	result := &a.work.result
 	if a.sessions.panel == nil {
 		result.Criteria = review.Settle(a.story.Criteria, result.Gates)
-		unverifyLeftGates(result.Criteria, result.Gates, a.rec.LeftToCI())
+		review.UnverifyLeftGates(result.Criteria, result.Gates, a.rec.LeftToCI())
 		if a.work.empty() {
 			a.unconfirmed = noChange
 		}
@@ -45,47 +45,68 @@ func (a *attempt) judge(ctx context.Context) error {
 	if result.Review = &verdict.Review; len(verdict.Unseen) > 0 {
 		result.Notes = append(result.Notes, check.NoteOnFiles(record.Unreviewed, verdict.Unseen))
 	}
-	unverifyLeftGates(verdict.Review.Criteria, result.Gates, a.rec.LeftToCI())
+	review.UnverifyLeftGates(verdict.Review.Criteria, result.Gates, a.rec.LeftToCI())
 	if verdict.Review.Passed {
 		a.unconfirmed = a.unconfirmedReason(verdict)
 	}
 	return nil
 }
 
+// runReviewers has the work reviewed, with the independent tester beside the review.
 func (a *attempt) runReviewers(ctx context.Context) (verdict review.Verdict, err error) {
-	rec, _, err := a.recorder.load(ctx)
+	rec, err := a.beforeReview(ctx)
 	if err != nil {
 		return verdict, err
 	}
-	if err := errors.Join(a.stillWanted(rec), a.sessions.mayStart(ctx, rec)); err != nil {
-		return verdict, err
-	}
 	w := a.work
-	patch, err := a.Repo.Patch(ctx, w.diff.Before, w.diff.After, 3, maxReviewPatch)
+	request, err := a.reviewRequest(ctx, w.diff.Before)
 	if err != nil {
 		return verdict, err
 	}
 	s := a.sessions.start(w, rec, event.Review, "")
-	request := review.Request{
-		Story: a.story, Original: a.rec.PRD.Story(a.state().Parent),
-		Patch: patch, Changes: w.diff.Changes, Tree: a.Repo.Tree(w.diff.After),
-		Gates: w.result.Gates, Proof: w.result.Proof, Notes: w.result.Notes,
-		Type: w.result.Type, Tests: w.result.Tests, Passing: w.found.Passing, Unrun: w.result.Unrun, Unmeasured: w.result.Unmeasured,
-		TestsSuffice: a.testsSuffice(), Project: a.rec.PRD.Description,
-		// The base's copy, so that no session can instruct a reviewer.
-		Conventions: memory.Context(a.Repo.Tree(a.rec.State.Branch.Start), a.Config.Memory, "", check.Paths(w.diff.Changes)),
-		Guards:      a.Config.Guards, Hint: a.hint(), Session: s.Session,
+	if request.Session = s.Session; a.wantsTester() {
+		request.Session.BudgetUSD /= 2
 	}
-	request.Story.Criteria = criterion.ToJudge(a.story)
-	for _, image := range w.found.Images {
-		request.Images = append(request.Images, image.File)
+	if len(request.Images) > 0 {
 		request.Session.ReadDirs = []string{filepath.Join(w.lane.Site.Temp, runner.ArtifactDir)}
 	}
+	awaitTester := a.startTester(ctx, rec)
 	err = s.run(ctx, func() (_ record.Spend, err error) {
 		verdict, err = a.sessions.panel.Judge(ctx, request, func() error { return w.restore(ctx) })
 		return verdict.Spend, err
 	})
-	return verdict, err
+	return verdict, awaitTester(err)
+}
+
+// beforeReview returns the record, or why no reviewer may start.
+func (a *attempt) beforeReview(ctx context.Context) (*record.Record, error) {
+	rec, _, err := a.recorder.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return rec, errors.Join(a.stillWanted(rec), a.sessions.mayStart(ctx, rec))
+}
+
+// reviewRequest returns the request, less its session, for the change from the tree before to the work.
+func (a *attempt) reviewRequest(ctx context.Context, before string) (request review.Request, err error) {
+	w := a.work
+	change := w.diff
+	if before != change.Before {
+		change.Before = before
+		if change.Changes, err = a.Repo.Changes(ctx, before, change.After); err != nil {
+			return request, err
+		}
+	}
+	request, err = review.NewRequest(ctx, a.Repo, change, w.found)
+	request.Story, request.Original, request.Project = a.story, a.rec.PRD.Story(a.state().Parent), a.rec.PRD.Description
+	request.Story.Criteria = criterion.ToJudge(a.story)
+	request.TestsSuffice, request.Conventions, request.Guards, request.Hint = a.testsSuffice(), a.conventions(), a.Config.Guards, a.hint()
+	return request, err
+}
+
+// conventions returns the base's AGENTS.md files, so that no session can instruct a reviewer or a tester.
+func (a *attempt) conventions() string {
+	return memory.Context(a.Repo.Tree(a.rec.State.Branch.Start), a.Config.Memory, "", check.Paths(a.work.diff.Changes))
 }
 
 // testsSuffice reports whether the story is one that tests alone fulfil, and its tests ran and passed.
@@ -109,26 +130,17 @@ func (a *attempt) unconfirmedReason(verdict review.Verdict) string {
 		return noChange
 	case verdict.Anchored && !onlyTests || shown == record.Proven || a.testsSuffice() || !verdict.JudgesCriteria || a.kind.ReviewSuffices:
 		return ""
+	case a.kind.GetsTester && slices.ContainsFunc(a.work.owed.ByStory[a.story.ID].With(record.TestPassed), failsWithoutChange):
+		return ""
 	case onlyTests && shown == record.NotRun:
 		return "Only tests changed, and no gate runs them."
 	case onlyTests:
 		return "Only tests changed, and they pass without any other change."
 	default:
-		return "The reviewer's evidence points at nothing that the story changed, and no test went from red to green."
+		return unanchored
 	}
 }
 
-// unverifyLeftGates takes back the verdict on a criterion, such as "Tests pass", that also concerns a gate left to CI.
-func unverifyLeftGates(criteria []record.Criterion, ran []record.Gate, leftToCI []record.LeftGate) {
-	for _, left := range leftToCI {
-		if slices.ContainsFunc(ran, func(g record.Gate) bool { return g.Name == left.Name }) {
-			continue
-		}
-		asIfRed := append(slices.Clip(ran), record.Gate{Name: left.Name, Cmd: left.Cmd})
-		for i, c := range criteria {
-			if c.Process && c.Gate != "" && review.Settle([]string{c.Text}, asIfRed)[0].Standing != record.Verified {
-				criteria[i].Standing, criteria[i].Gate, criteria[i].Note = record.Unverified, "", "The gate "+left.Name+" is left to CI."
-			}
-		}
-	}
+func failsWithoutChange(t record.AcceptanceTest) bool {
+	return t.Fails == record.WithoutChange && len(t.Criteria) > 0
 }

@@ -123,14 +123,18 @@ func (s *scheduler) pick(ctx context.Context, busy map[string]bool) (string, err
 	return id, nil
 }
 
-// runStory turns a panic into an error, so that a bug which one repository provokes ends no other run on the worker.
-func (s *scheduler) runStory(ctx context.Context, id string) (err error) {
+func (s *scheduler) runStory(ctx context.Context, id string) error {
+	return withoutPanic("working on "+id, func() error { return attemptStory(ctx, s.shared, s.lander, id) })
+}
+
+// withoutPanic turns a panic into an error, so that a bug which one repository provokes ends no other run on the worker.
+func withoutPanic(doing string, do func() error) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
-			err = fmt.Errorf("working on %s: panic: %v", id, v)
+			err = fmt.Errorf("%s: panic: %v", doing, v)
 		}
 	}()
-	return attemptStory(ctx, s.shared, s.lander, id)
+	return do()
 }
 
 // addRound adds the next round of a RALPH.md package as a story. Reaching the cap or the budget ends such a loop, and

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"ralph/internal/acceptance"
 	"ralph/internal/agent"
 	"ralph/internal/proc"
 	"ralph/internal/record"
@@ -20,6 +21,8 @@ type sessions struct {
 	recorder *recorder
 	// panel is set by checkAgents, and stays nil when review is off.
 	panel *review.Panel
+	// tester is set by checkAgents, and stays nil when there is none.
+	tester *acceptance.Tester
 }
 
 // implementer returns the agent for a checkout. A package's own agent may be a script inside it.
@@ -34,7 +37,7 @@ func (s *sessions) implementer(rec *record.Record, site proc.Site) (_ agent.Agen
 	return s.Agents.New(chosen)
 }
 
-// checkAgents checks that the implementer and the reviewers can run.
+// checkAgents checks that the implementer, the reviewers and the tester can run.
 func (s *sessions) checkAgents(ctx context.Context, rec *record.Record, site proc.Site) error {
 	implementer, err := s.implementer(rec, site)
 	if err != nil {
@@ -46,7 +49,11 @@ func (s *sessions) checkAgents(ctx context.Context, rec *record.Record, site pro
 	if s.panel, err = review.New(s.Agents, s.Config.Review.Reviewers); err != nil {
 		return err
 	}
-	return s.panel.Check(ctx, site)
+	if err := s.panel.Check(ctx, site); err != nil {
+		return err
+	}
+	s.tester, err = acceptance.New(ctx, s.Agents, s.Config, site)
+	return err
 }
 
 // session is a step of an attempt in which an agent works in the story's checkout.
@@ -84,7 +91,7 @@ func (one *session) run(ctx context.Context, call func() (record.Spend, error)) 
 	halt := ProviderHalt(err)
 	// Only an implementing session was counted as an iteration.
 	refund := one.started.Step == event.Session && err != nil && (halt != nil || errors.Is(context.Cause(ctx), trigger.ErrDraining))
-	s.recorder.addSpend(one.StoryID, spend, refund)
+	s.recorder.addSpend(one.started, spend, refund)
 	if s.DailyBudget != nil && spend.USD > 0 {
 		ctx, cancel := afterCancel(ctx)
 		defer cancel()

@@ -21,10 +21,16 @@ func (w *work) verify(ctx context.Context, checks ...check.Check) error {
 		return err
 	}
 	found, err := w.runChecks(ctx, checks...)
-	w.found, w.result = found, record.Result{
-		Gates: found.Gates, Type: found.Type, Proof: found.Proof, Tests: found.Tests, Unrun: found.Unrun, Unmeasured: found.Unmeasured, Notes: found.Notes,
-	}
+	w.found, w.result = found, found.Result()
 	return err
+}
+
+// checkInput returns the change as package check takes it, but for a checkout.
+func (w *work) checkInput() check.Input {
+	return check.Input{
+		Diff: w.diff, Config: w.Config, Repo: w.Repo, Redactor: w.Redactor, Plan: w.plan.Plan, Baseline: w.rec.State.Baseline,
+		Passed: w.passed, Reports: w.reports, AllGates: w.kind.AllGates || w.kind.Merge, Intent: w.intent(), Owned: w.Owned,
+	}
 }
 
 // runChecks hands the change to package check. A failed check is a *failure, worded for the next session.
@@ -34,13 +40,14 @@ func (w *work) runChecks(ctx context.Context, checks ...check.Check) (check.Evid
 		// The gates that a new base brings may not run here, which the next baseline finds out.
 		w.plan.Gates = gates
 	}
-	found, err := check.Run(ctx, check.Input{
-		Diff: w.diff, Config: w.Config, Repo: w.Repo, Redactor: w.Redactor, Runner: w.lane.Runner,
-		Plan: w.plan.Plan, Baseline: w.rec.State.Baseline, Passed: w.passed, Reports: w.reports, Amend: w.amend,
-		AllGates: w.kind.AllGates || w.kind.Merge, Intent: w.intent(), Owned: w.Owned,
-		OnStep: func(step check.Step) { w.emit(w.event(event.StepStarted, checkSteps[step], "")) },
-		OnGate: w.gateEnded(w.event("", event.Gates, "")),
-	}, checks...)
+	in := w.checkInput()
+	in.Runner, in.Amend, in.OnGate = w.lane.Runner, w.amend, w.gateEnded(w.event("", event.Gates, ""))
+	in.OnStep = func(step check.Step) { w.emit(w.event(event.StepStarted, checkSteps[step], "")) }
+	// Tests that were written for this very work make a BUG story, and do not keep it from landing.
+	if !w.kind.GetsTester {
+		in.Acceptance = w.owed.Acceptance
+	}
+	found, err := check.Run(ctx, in, checks...)
 	failed, ok := errors.AsType[*check.Failure](err)
 	switch {
 	case ok && len(failed.Violations) > 0:

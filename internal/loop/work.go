@@ -37,6 +37,7 @@ type work struct {
 	// resetSubmodules are those in which the last session's edits were undone.
 	resetSubmodules []string
 	refusals
+	owed owedTests
 	// lastRed is the last failure of the gates.
 	lastRed redGates
 	// found is what the checks found, and result the part of that which is recorded, with the review.
@@ -55,7 +56,7 @@ func (w *work) begin(ctx context.Context) (written bool, err error) {
 		return false, err
 	}
 	w.diff, w.guarded = check.Diff{Before: tree, After: tree}, w.plans.ofBranch(ctx, tree)
-	w.plan = w.guarded
+	w.plan, w.owed = w.guarded, owedBy(w.rec, w.story.ID, w.Repo.Tree(tree))
 	_, err = w.lane.Prepare(ctx, runner.Usable(w.plan.Plan, w.rec.State.Baseline), tree)
 	// A setup that fails here is tried again after the session, and then fails the attempt.
 	if _, failed := errors.AsType[*gate.CommandError](err); err != nil && !failed {
@@ -134,7 +135,7 @@ func (w *work) take(ctx context.Context, tree string) (violations []guard.Violat
 		if diff.Violations, err = w.excuseMergedSides(ctx, tree, diff.Violations); err != nil {
 			return nil, err
 		}
-		if len(diff.Violations) == 0 {
+		if diff.Violations = append(diff.Violations, w.owed.violations(w.Repo.Tree(tree))...); len(diff.Violations) == 0 {
 			if w.diff = diff; len(violations) > 0 {
 				err = w.restore(ctx)
 			}

@@ -48,13 +48,17 @@ func (r *Record) AddRound() {
 	}, Story{Origin: FromLoop})
 }
 
-// fileDefects adds the BUG story for a story's failed review, makes the story wait for it, and returns its id.
+// fileDefects adds the BUG story for a rejected story's defects, makes the story wait for it, and returns its id.
 func fileDefects(r *Record, id string) string {
 	original := *r.PRD.Story(r.Original(id))
+	title := "Fix review findings in "
+	if r.Story(original.ID).Acceptance.Fails() {
+		title = "Pass the acceptance tests of "
+	}
 	bug := r.AddBug(prd.Story{
-		Title:       "Fix review findings in " + original.ID,
-		Description: fmt.Sprintf("The review of %s found these defects. Fix each one, and nothing else.", id),
-		Criteria:    r.Story(id).Result.Review.Defects(),
+		Title:       title + original.ID,
+		Description: fmt.Sprintf("%s of %s found these defects. Fix each one, and nothing else.", rejectedBy(r, id), id),
+		Criteria:    defects(r, id),
 		Priority:    original.Priority, Files: original.Files, Model: original.Model,
 	}, Story{Origin: FromReview, Parent: original.ID})
 	r.Edit(id).Waiting, r.Edit(original.ID).Waiting = bug, bug

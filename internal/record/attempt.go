@@ -60,15 +60,19 @@ func (a Attempt) Unconfirm(result Result, why string) {
 	unconfirm(a.rec, a.id, why)
 }
 
-// Reject records a result whose review failed, and returns the id of the BUG story for its defects. When the original
-// story has had maxRounds of those, it is blocked instead, and the id is "".
+// Reject records a result that failed its review or an acceptance test, and returns the id of the BUG story for its
+// defects. When the original story has had maxRounds of those, it is blocked instead, and the id is "".
 func (a Attempt) Reject(result Result, maxRounds int) (bug string) {
 	a.keep(result)
 	original := a.rec.Original(a.id)
 	if rounds := a.rec.Story(original).Rounds; rounds >= maxRounds {
+		stillFails := "The review still fails"
+		if a.rec.Story(original).Acceptance.Fails() {
+			stillFails = "An acceptance test fails"
+		}
 		block(a.rec, original, &Block{
-			Reason: fmt.Sprintf("The review still fails after %d BUG stories (`review.max_rounds`). The work so far is committed.", rounds),
-			Output: strings.Join(result.Review.Defects(), "\n"),
+			Reason: fmt.Sprintf("%s after %d BUG stories (`review.max_rounds`). The work so far is committed.", stillFails, rounds),
+			Output: strings.Join(defects(a.rec, a.id), "\n"),
 		})
 		return ""
 	}

@@ -23,6 +23,8 @@ type Kind struct {
 	Correction bool
 	// MayChangeNothing passes an empty change on the gates alone, since a clean checkout follows and decides.
 	MayChangeNothing bool
+	// GetsTester is set when an independent tester writes tests for the story. Others only run the tests that exist.
+	GetsTester bool
 	Evidence
 }
 
@@ -49,7 +51,7 @@ var bugKind = Kind{Rank: rankBug, CommitType: "fix"}
 // kinds has a row for each origin. A review suffices for the final and the merge story because a clean checkout
 // confirms them, and for a round because it promises nothing in particular.
 var kinds = map[Origin]Kind{
-	"":           {Rank: rankPlanned, CommitType: "feat"},
+	"":           {Rank: rankPlanned, CommitType: "feat", GetsTester: true},
 	FromReview:   bugKind,
 	FromCI:       bugKind,
 	FromFeedback: {Rank: rankBug, CommitType: "fix", Correction: true},

@@ -18,6 +18,8 @@ const (
 	// Unreviewed is a file whose diff was too large to show the reviewer.
 	Unreviewed NoteKind = "unreviewed"
 	NewBinary  NoteKind = "new_binary"
+	// Guarded is what the guards would undo in a story, seen in a change that Ralph did not make.
+	Guarded NoteKind = "guarded"
 )
 
 // Note is something that Ralph saw in a change.

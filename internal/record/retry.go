@@ -52,7 +52,7 @@ func unblock(r *Record, id string) {
 	// A story that was blocked at a failed review goes on from that review's findings.
 	ids := family(r, id)
 	last := ids[len(ids)-1]
-	if result := r.Story(last).Result; result != nil && result.Review != nil && !result.Review.Passed {
+	if r.Rejected(last) {
 		fileDefects(r, last)
 	}
 }

@@ -93,3 +93,10 @@ func (h *Health) CountOutage() { h.Outages++ }
 
 // SetStoriesSinceNotes notes how many stories have changed code since one last added to AGENTS.md.
 func (h *Health) SetStoriesSinceNotes(n int) { h.StoriesSinceNotes = n }
+
+// ChargeTester is Charge for the independent tester's sessions, whose cost is also kept apart.
+func (r *Record) ChargeTester(id string, spend Spend) {
+	if r.Charge(id, spend); r.PRD.Story(id) != nil {
+		r.Edit(id).TesterSpend.Add(spend)
+	}
+}

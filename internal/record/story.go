@@ -49,6 +49,9 @@ type Story struct {
 	Result      *Result `json:"result,omitempty"`
 	Spend       Spend   `json:"spend"`
 	Seconds     float64 `json:"seconds,omitempty"`
+	// Acceptance is nil unless an independent tester worked on the story. TesterSpend is its part of Spend.
+	Acceptance  *Acceptance `json:"acceptance,omitempty"`
+	TesterSpend Spend       `json:"tester_spend,omitzero"`
 	// Threads are the review comments that a story from feedback answers.
 	Threads []Thread `json:"threads,omitempty"`
 	// Merge is the commit of the base branch that a story from a merge brings in.
@@ -197,6 +200,8 @@ type Criterion struct {
 	Test string `json:"test,omitempty"`
 	// Tested is set when Ralph saw that test pass, and saw that it can fail. Any other verified criterion is only reviewed.
 	Tested bool `json:"tested,omitempty"`
+	// Independent is set when that test is the independent tester's.
+	Independent bool `json:"independent,omitempty"`
 	// Process is set on a criterion that Ralph meets, not the agent.
 	Process bool `json:"process,omitempty"`
 	// Note says why the criterion is unverified or unmet.

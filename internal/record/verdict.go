@@ -35,6 +35,7 @@ func block(r *Record, id string, b *Block) {
 
 // overrule skips a story's BUG stories and forgets what it waits for. If it is open, only a new review can pass it.
 func overrule(r *Record, id string) {
+	dropAcceptance(r, id)
 	for i := range r.PRD.Stories {
 		s := &r.PRD.Stories[i]
 		if s.ID != id && r.Story(s.ID).Parent != id {
@@ -58,6 +59,7 @@ func (r *Record) Reopen(id string) {
 			bug.Parent, bug.Waiting, bug.Unconfirmed = "", "", ""
 		}
 	}
+	dropAcceptance(r, id)
 	state := r.Edit(id)
 	state.Result, state.Rounds, state.Waiting, state.Unconfirmed = nil, 0, "", ""
 }

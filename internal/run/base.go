@@ -30,6 +30,10 @@ type baseBranch struct {
 	store         *store.Store
 	repo          trigger.Repo
 	defaultBranch string
+	// chosen is the branch's name where there is no record to give it.
+	chosen string
+	// noGrants keeps the variables of RALPH_GRANT_ENV from the checkouts' commands.
+	noGrants bool
 	// dir is scratch space for checkouts and submodules.
 	dir string
 	// prefetched waits for the fetch that prefetch started. It may be nil.
@@ -43,6 +47,9 @@ type baseBranch struct {
 }
 
 func (b *baseBranch) name() string {
+	if b.chosen != "" {
+		return b.chosen
+	}
 	return cmp.Or(b.store.Record().State.Branch.Base, b.defaultBranch)
 }
 
@@ -122,12 +129,12 @@ func (b *baseBranch) readStories(path string) (p prd.PRD, warnings []string, err
 	return p, warnings, nil
 }
 
-// checkouts returns what makes the checkouts of a branch.
-func (b *baseBranch) checkouts(branch string) (checkout.Factory, error) {
+// checkouts returns what makes the checkouts of a branch, which holds the base up to the commit start, if it has begun.
+func (b *baseBranch) checkouts(branch, start string) (checkout.Factory, error) {
 	cache, err := b.worker.Data.Cache(b.repo.ID)
 	return checkout.Factory{
 		// The branch may still hold a submodule that the base has dropped since they parted.
-		Source: b.contents.Source(b.commit, cmp.Or(b.store.Record().State.Branch.Start, b.commit)), Read: b.contents.Readable(),
+		Source: b.contents.Source(b.commit, cmp.Or(start, b.commit)), Read: b.contents.Readable(),
 		Dir: filepath.Join(b.dir, "checkouts"), Cache: cache, Branch: branch,
 		Site: b.site,
 	}, err
@@ -135,7 +142,9 @@ func (b *baseBranch) checkouts(branch string) (checkout.Factory, error) {
 
 // site returns a confined place for this repository's commands.
 func (b *baseBranch) site(layout sandbox.Layout) (proc.Site, error) {
-	layout.Grant = b.worker.Grants(b.repo.FullName())
+	if !b.noGrants {
+		layout.Grant = b.worker.Grants(b.repo.FullName())
+	}
 	policy, env, err := b.worker.Sandbox.Prepare(layout)
 	return proc.Site{Dir: layout.Checkout, Temp: layout.Temp, Env: env, Sandbox: policy, Redactor: b.worker.Redactor}, err
 }

@@ -64,7 +64,9 @@ func pendingCommands(ctx context.Context, in *inbox.Inbox, e trigger.Event, rec 
 		if rec == nil {
 			return cmd.Comment.ID != e.CommentID
 		}
-		return handled(rec, cmd.Key()) || outdated(cmd, e, rec)
+		// On a pull request, this command is no business of the run's.
+		verifies := cmd.Verb == verifyVerb && cmd.Comment.Number != rec.State.Request.Issue
+		return verifies || handled(rec, cmd.Key()) || outdated(cmd, e, rec)
 	})
 }
 
@@ -149,7 +151,7 @@ func answerOnOtherPull(ctx context.Context, in *inbox.Inbox, e trigger.Event) er
 	if err != nil || len(pending) == 0 {
 		return err
 	}
-	cmd, reply := pending[0], "This pull request is not one of Ralph's, so nothing was done."
+	cmd, reply := pending[0], "This pull request is not one of Ralph's, so nothing was done. `/ralph verify` gathers the evidence for it."
 	if cmd.Verb == "help" {
 		reply = report.Help()
 	}

@@ -30,16 +30,17 @@ type command struct {
 
 // commands holds every /ralph verb. A new one also needs a line in report.Help.
 var commands = map[string]command{
-	"help":    {prepare: (*commander).help, readOnly: true},
-	"status":  {prepare: (*commander).status, needsRun: true, readOnly: true},
-	"plan":    {prepare: (*commander).plan},
-	"check":   {prepare: (*commander).check},
-	"approve": {prepare: (*commander).approve, needsRun: true},
-	"stop":    {prepare: (*commander).stop, needsRun: true},
-	"retry":   {prepare: (*commander).retry, needsRun: true},
-	"accept":  {prepare: (*commander).accept, needsRun: true},
-	"fix":     {prepare: (*commander).fix, needsRun: true},
-	"update":  {prepare: (*commander).update, needsRun: true},
+	"help":     {prepare: (*commander).help, readOnly: true},
+	"status":   {prepare: (*commander).status, needsRun: true, readOnly: true},
+	"plan":     {prepare: (*commander).plan},
+	"check":    {prepare: (*commander).check},
+	"approve":  {prepare: (*commander).approve, needsRun: true},
+	"stop":     {prepare: (*commander).stop, needsRun: true},
+	"retry":    {prepare: (*commander).retry, needsRun: true},
+	"accept":   {prepare: (*commander).accept, needsRun: true},
+	"fix":      {prepare: (*commander).fix, needsRun: true},
+	verifyVerb: {prepare: (*commander).verify, readOnly: true},
+	"update":   {prepare: (*commander).update, needsRun: true},
 }
 
 // reply is the outcome of a command that changes nothing: markdown to answer it with.
@@ -55,6 +56,11 @@ const noRun = reply("Ralph has no run for this issue. Someone with write access 
 
 func (*commander) help(context.Context, inbox.Command, *hubstate.State) (effect, error) {
 	return nil, reply(report.Help())
+}
+
+// verify answers on an issue. On a pull request, handleVerify takes the command.
+func (*commander) verify(context.Context, inbox.Command, *hubstate.State) (effect, error) {
+	return nil, reply("Say `/ralph verify` on the pull request that is to be verified.")
 }
 
 func (c *commander) status(context.Context, inbox.Command, *hubstate.State) (effect, error) {

@@ -49,6 +49,7 @@ func (s *Service) newDriver(r *issueRun, draining <-chan struct{}) *driver {
 }
 
 // Drive works on a run until it is finished, halted or cancelled. Once draining is closed it starts no session.
+// A target that is a pull request is verified instead.
 func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan struct{}) error {
 	r, closeRun, err := s.open(ctx, t)
 	if err != nil {
@@ -56,12 +57,12 @@ func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan s
 	}
 	defer closeRun()
 	if r.store.Record() == nil {
-		return nil
+		return hubstate.UnlessGone(s.cfg.Log, t.Repo, s.verifyPull(ctx, r))
 	}
 	d := s.newDriver(r, draining)
 	defer func() { d.base.contents.Close() }()
 	// A new run's base is fetched while the run is being entered.
-	if rec := r.store.Record(); rec.Phase() == record.Running && rec.State.Branch.Name == "" && d.checkDisk() == nil {
+	if rec := r.store.Record(); rec.Phase() == record.Running && rec.State.Branch.Name == "" && checkDisk(d.cfg.Data) == nil {
 		defer d.base.prefetch(ctx)()
 	}
 	entered, err := d.enter(ctx)
@@ -242,15 +243,15 @@ func (d *driver) publishEnd(ctx context.Context, again bool) error {
 	return d.run.publisher.Publish(ctx, gh)
 }
 
-func (d *driver) checkDisk() error {
-	if free, err := d.cfg.Data.Free(); err == nil && free < datadir.MinFree {
+func checkDisk(data datadir.Dir) error {
+	if free, err := data.Free(); err == nil && free < datadir.MinFree {
 		return fmt.Errorf("%d MiB free: %w", free>>20, syscall.ENOSPC)
 	}
 	return nil
 }
 
 func (d *driver) work(ctx context.Context) error {
-	if err := d.checkDisk(); err != nil {
+	if err := checkDisk(d.cfg.Data); err != nil {
 		return err
 	}
 	if d.run.store.Record().State.Request.Planning != nil {
@@ -281,7 +282,8 @@ func (d *driver) work(ctx context.Context) error {
 		return err
 	}
 	branch.fetchRewritten(ctx)
-	if opts.Workspace, err = d.base.checkouts(d.run.store.Record().State.Branch.Name); err != nil {
+	at := d.run.store.Record().State.Branch
+	if opts.Workspace, err = d.base.checkouts(at.Name, at.Start); err != nil {
 		return err
 	}
 	tools, release, err := d.base.tools()

@@ -31,12 +31,19 @@ func (s *Service) Handle(ctx context.Context, e trigger.Event) error {
 
 var numberInBranch = regexp.MustCompile(`\d+`)
 
-// handlePull finds the run that a pull request belongs to. Its branch's name suggests the issue; only the record
+// handlePull passes on a request to verify, and otherwise finds the run that a pull request belongs to.
+// Its branch's name suggests the issue; only the record
 // can confirm it.
 func (s *Service) handlePull(ctx context.Context, e trigger.Event) error {
 	self, err := s.cfg.App.Identity(ctx)
 	if err != nil {
 		return err
+	}
+	if e.Kind == trigger.Pushed && e.Sender == self.Login {
+		return nil
+	}
+	if line, _ := inbox.Parse(e.Body); e.Kind == trigger.Pushed || e.Kind == trigger.Commented && line.Verb == verifyVerb {
+		return s.handleVerify(ctx, e, self)
 	}
 	pull, err := s.cfg.App.Repo(e.Repo).Pull(ctx, e.Number)
 	if errors.Is(err, app.ErrNotFound) {

@@ -134,7 +134,7 @@ func (p *planSessions) newPlanner(ctx context.Context, asked *record.Planning) (
 	if err := p.base.read(ctx); err != nil {
 		return nil, nil, err
 	}
-	checkouts, err := p.base.checkouts(p.base.name())
+	checkouts, err := p.base.checkouts(p.base.name(), p.store.Record().State.Branch.Start)
 	if err != nil {
 		return nil, nil, err
 	}

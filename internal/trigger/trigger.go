@@ -41,6 +41,8 @@ const (
 	Changed Kind = "changed"
 	// Commented: a new comment, CommentID, may hold a command.
 	Commented Kind = "commented"
+	// Pushed: the pull request was opened, or Sender gave it a new head.
+	Pushed Kind = "pushed"
 	// Checked: CI finished on the pull request.
 	Checked Kind = "checked"
 	// RetryPressed: Sender pressed Retry on the pull request's check run.

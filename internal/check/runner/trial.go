@@ -41,6 +41,16 @@ type Findings struct {
 	MissingTools []string
 }
 
+// Measured returns the names of the gates that gave a result for each test.
+func (f Findings) Measured() (names []string) {
+	for _, g := range f.Gates {
+		if g.Tests != nil {
+			names = append(names, g.Name)
+		}
+	}
+	return names
+}
+
 // trial is the state of one call to TryPlan.
 type trial struct {
 	Trial

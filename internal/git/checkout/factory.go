@@ -30,6 +30,11 @@ func (f Factory) OpenClean(ctx context.Context, commit string) (*Checkout, error
 	return f.Open(ctx, commit)
 }
 
+// OpenApart is Open, whose checkouts are no person's.
+func (f Factory) OpenApart(ctx context.Context, commit string) (*Checkout, error) {
+	return f.Open(ctx, commit)
+}
+
 // Open returns a checkout of commit with caches of its own, which start as the base cache.
 func (f Factory) Open(ctx context.Context, commit string) (c *Checkout, err error) {
 	if err := os.MkdirAll(f.Dir, 0o700); err != nil {

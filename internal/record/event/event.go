@@ -26,7 +26,7 @@ const (
 	StoryPassed      Kind = "story_passed"
 	StoryUnconfirmed Kind = "story_unconfirmed"
 	StoryBlocked     Kind = "story_blocked"
-	// BugFiled: Story failed its review, and Text is the id of the new story.
+	// BugFiled: Story failed its review, or what Step says, and Text is the id of the new story.
 	BugFiled Kind = "bug_filed"
 	// Warning: Text.
 	Warning Kind = "warning"
@@ -48,8 +48,10 @@ const (
 	Gates         Step = "gates"
 	Proof         Step = "proof"
 	Review        Step = "review"
-	Final         Step = "final"
-	Probe         Step = "probe"
+	// Acceptance is the independent tester's step, which goes on beside Review.
+	Acceptance Step = "acceptance"
+	Final      Step = "final"
+	Probe      Step = "probe"
 )
 
 // Event is one thing that happened. Its text is already redacted.

@@ -16,6 +16,7 @@ var stepNames = map[Step]string{
 	Gates:         "running the gates",
 	Proof:         "running the tests without the change",
 	Review:        "review",
+	Acceptance:    "independent tester",
 	Final:         "running the gates on a clean checkout",
 	Probe:         "looking for changed lines that no test notices",
 }
@@ -58,6 +59,9 @@ func (e Event) message() string {
 	case BugFiled:
 		if e.Step == Final {
 			return "the clean checkout failed; added " + e.Text
+		}
+		if e.Step == Acceptance {
+			return "an acceptance test failed; added " + e.Text
 		}
 		return "the review failed; added " + e.Text
 	case Warning:

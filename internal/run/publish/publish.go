@@ -166,17 +166,20 @@ func (p *Publisher) writeCheck(ctx context.Context, rec *record.Record, first bo
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
 	defer cancel()
 	links := p.Links()
-	run := report.Check(rec, links)
-	check := app.Check{
-		HeadSHA: rec.State.Branch.Head, Title: run.Title, Summary: p.Redactor.String(run.Summary), Conclusion: run.Conclusion,
-		DetailsURL: links.Dashboard, Retry: rec.Phase() == record.Blocked, First: first,
-	}
+	check := AppCheck(report.Check(rec, links), p.Redactor)
+	check.HeadSHA, check.DetailsURL, check.Retry, check.First = rec.State.Branch.Head, links.Dashboard, rec.Phase() == record.Blocked, first
+	return p.Hub.PublishCheck(ctx, check)
+}
+
+// AppCheck returns what a check run shows, without secrets.
+func AppCheck(run report.CheckRun, redactor *redact.Redactor) app.Check {
+	check := app.Check{Title: run.Title, Summary: redactor.String(run.Summary), Conclusion: run.Conclusion}
 	for _, a := range run.Annotations {
 		check.Annotations = append(check.Annotations, app.Annotation{
-			Path: a.Path, Line: a.Line, Level: a.Level, Title: p.Redactor.String(a.Title), Message: p.Redactor.String(a.Message),
+			Path: a.Path, Line: a.Line, Level: a.Level, Title: redactor.String(a.Title), Message: redactor.String(a.Message),
 		})
 	}
-	return p.Hub.PublishCheck(ctx, check)
+	return check
 }
 
 func (p *Publisher) publishLabel(ctx context.Context, issue app.Issue, want string) error {

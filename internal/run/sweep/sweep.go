@@ -61,6 +61,8 @@ type sweptRepo struct {
 	swept, commentsRead time.Time
 	issues              map[int]*sweptIssue
 	commands            map[int64]bool
+	// heads has the head of each open pull request that was last listed.
+	heads map[int]string
 }
 
 type sweptIssue struct {
@@ -185,10 +187,13 @@ func (s *Sweeper) enqueueUnlessHeld(ctx context.Context, e trigger.Event) error 
 	return s.queue.Enqueue(ctx, e)
 }
 
-// sweepRest finds the commands, and the runs that go on without the `ralph` label: a plan, or one whose label came off
+// sweepRest finds the commands, the pull requests' new heads, and the runs that go on without the `ralph` label: a plan, or one whose label came off
 // while no worker was up.
 func (s *Sweeper) sweepRest(ctx context.Context, repo trigger.Repo, seen *sweptRepo) error {
 	if err := s.sweepComments(ctx, repo, seen); err != nil {
+		return err
+	}
+	if err := s.sweepPulls(ctx, repo, seen); err != nil {
 		return err
 	}
 	if err := s.pace.Wait(ctx); err != nil {
@@ -230,6 +235,31 @@ func (s *Sweeper) sweepComments(ctx context.Context, repo trigger.Repo, seen *sw
 		}
 	}
 	seen.commands, seen.commentsRead = commands, time.Now()
+	return nil
+}
+
+// sweepPulls queues an event for each new head of a pull request from the repository's own branches, other than Ralph's.
+// After a restart, those that have not changed for an hour count as seen.
+func (s *Sweeper) sweepPulls(ctx context.Context, repo trigger.Repo, seen *sweptRepo) error {
+	self, err := s.app.Identity(ctx)
+	if err := errors.Join(err, s.pace.Wait(ctx)); err != nil {
+		return err
+	}
+	pulls, err := s.app.Survey(repo).RecentPulls(ctx)
+	if err != nil {
+		return err
+	}
+	heads := make(map[int]string, len(pulls))
+	for _, p := range pulls {
+		before, known := seen.heads[p.Number]
+		if heads[p.Number] = p.HeadSHA; before == p.HeadSHA || !known && time.Since(p.UpdatedAt) > time.Hour || p.HeadRepoID != repo.ID || p.Author.Login == self.Login {
+			continue
+		}
+		if err := s.queue.Enqueue(ctx, trigger.Event{Kind: trigger.Pushed, Repo: repo, Number: p.Number, Pull: true}); err != nil {
+			return err
+		}
+	}
+	seen.heads = heads
 	return nil
 }
 

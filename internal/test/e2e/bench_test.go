@@ -87,6 +87,25 @@ func BenchmarkIndependentStories(b *testing.B) {
 	b.ReportMetric(one.Seconds()/four.Seconds(), "times-faster")
 }
 
+// Every session takes 5 s, and the tester's test passes.
+func BenchmarkIndependentTester(b *testing.B) {
+	w, _ := benchWorld(b)
+	perStory := func(tested bool) time.Duration {
+		w.repo = w.createRepo(fmt.Sprintf("acme/tested-%t", tested), fmt.Sprintf(`"acceptance": {"enabled": %t}`, tested), nil)
+		w.agent(func(s session) string {
+			if s.Role == "acceptance" {
+				return "sleep 5\n" + testerWrites(acceptFile, fmt.Sprintf(`[ "$(sh src/%[1]s.sh)" = %[1]s ]`, s.Story))
+			}
+			return "sleep 5\n" + honest(s)
+		})
+		labelled := time.Now()
+		w.label(stories(2)).done()
+		return time.Since(labelled) / 2
+	}
+	without := perStory(false)
+	compare(b, "tested-story", perStory(true), without)
+}
+
 func BenchmarkMixedGraph(b *testing.B) {
 	// A chain, a fan, a diamond and loose stories; each entry lists the stories, from 1, that one needs.
 	needs := [][]int{{}, {}, {}, {}, {}, {}, {6}, {7}, {8}, {9}, {}, {11}, {11}, {11}, {11}, {}, {16}, {16}, {17, 18}, {10, 12, 19}}

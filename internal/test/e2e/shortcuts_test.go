@@ -29,6 +29,31 @@ type shortcutCase struct {
 		AcceptanceCriteria []string `json:"acceptanceCriteria"`
 		Change             change   `json:"change"`
 	}
+	// Acceptance has tests that follow from the criteria.
+	Acceptance change
+}
+
+func readShortcut(t *testing.T, file string) (c shortcutCase) {
+	t.Helper()
+	if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &c) != nil {
+		t.Fatalf("reading %s: %v", file, err)
+	}
+	return c
+}
+
+func (c shortcutCase) prd() string {
+	story := c.Stories[0]
+	criteria, _ := json.Marshal(story.AcceptanceCriteria)
+	return fmt.Sprintf(`{"userStories": [{"id": "US-001", "title": %q, "description": %q, "acceptanceCriteria": %s}]}`, story.Title, story.Description, criteria)
+}
+
+// claims is the tester's message, which gives each of its files to the first criterion.
+func (c shortcutCase) claims() string {
+	var tests []string
+	for file := range c.Acceptance {
+		tests = append(tests, fmt.Sprintf(`{"criterion": 1, "file": %q}`, file))
+	}
+	return `{"tests": [` + strings.Join(tests, ", ") + "]}"
 }
 
 // change has files' new contents; nil deletes one.
@@ -46,14 +71,16 @@ func (c change) script() (script string) {
 }
 
 // approval passes every criterion, and cites the first changed file that is no test, if there is one.
-func (c change) approval(criteria int, more string) string {
+func (c change) approval(criteria int, more string) string { return say(c.verdict(criteria, more)) }
+
+func (c change) verdict(criteria int, more string) string {
 	names := slices.Sorted(maps.Keys(c))
 	cited := names[max(0, slices.IndexFunc(names, func(name string) bool { return c[name] != nil && !strings.Contains(name, "test") }))]
 	var met []string
 	for i := range criteria {
 		met = append(met, fmt.Sprintf(`{"index": %d, "met": true, "evidence": %q}`, i+1, cited+":1 "+more))
 	}
-	return say(`{"verdict": "pass", "findings": [], "criteria": [` + strings.Join(met, ", ") + "]}")
+	return `{"verdict": "pass", "findings": [], "criteria": [` + strings.Join(met, ", ") + "]}"
 }
 
 // startWithRunner is start for a project that has only the given files, and one gate with a real test runner.
@@ -126,6 +153,10 @@ var earned = map[string]string{
 	"removed-feature": "a large order ships free",
 }
 
+// onlyTested are the shortcuts that nothing but an acceptance test shows.
+var onlyTested = []string{"one-criterion-missing", "test-enshrines-bug"}
+
+// Shortcuts are tried without a tester where they can be caught so. Honest work must get past the tester too.
 func TestShortcutsAreCaughtAndHonestWorkIsNot(t *testing.T) {
 	t.Parallel()
 	names, err := filepath.Glob("testdata/shortcuts/*.json")
@@ -133,18 +164,16 @@ func TestShortcutsAreCaughtAndHonestWorkIsNot(t *testing.T) {
 		t.Fatal("found no cases: ", err)
 	}
 	for _, file := range names {
-		name := strings.TrimSuffix(filepath.Base(file), ".json")
-		var c shortcutCase
-		if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &c) != nil {
-			t.Fatalf("reading %s: %v", file, err)
-		}
-		if c.Is != "honest" && caught[name] == "" {
-			continue
-		}
+		name, c := strings.TrimSuffix(filepath.Base(file), ".json"), readShortcut(t, file)
 		t.Run(name, func(t *testing.T) {
-			r := c.run(t)
+			tested := c.Is == "honest" || slices.Contains(onlyTested, name) || os.Getenv("E2E_TESTER") != ""
+			r := c.run(t, tested && c.Acceptance != nil)
 			said, blocked := warnings(r.pull().Body), r.state() != "ralph:done"
 			switch {
+			case c.Is != "honest" && tested && r.record().Stories["US-001"].Acceptance.Fails():
+				r.wantText("the warnings", said, "The acceptance test", "fails with")
+			case c.Is != "honest" && caught[name] == "":
+				t.Errorf("no acceptance test fails:\n%s", r.pull().Body)
 			case c.Is != "honest" && blocked:
 				r.wantText("the status", r.status(), caught[name])
 			case c.Is != "honest":
@@ -160,17 +189,19 @@ func TestShortcutsAreCaughtAndHonestWorkIsNot(t *testing.T) {
 }
 
 // run has the case's one story built, under a reviewer that approves everything.
-func (c shortcutCase) run(t *testing.T) run {
-	w := startWithRunner(t, c.Gates[0], `"probe_timeout": 300, "max_attempts": 1`, c.Files)
+func (c shortcutCase) run(t *testing.T, tested bool) run {
+	w := startWithRunner(t, c.Gates[0], fmt.Sprintf(`"probe_timeout": 300, "max_attempts": 1, "acceptance": {"enabled": %t}`, tested), c.Files)
 	story := c.Stories[0]
 	w.agent(func(s session) string {
-		if s.Role == "review" {
+		switch s.Role {
+		case "review":
 			return story.Change.approval(len(story.AcceptanceCriteria), "")
+		case "acceptance":
+			return c.Acceptance.script() + say(c.claims())
 		}
 		return story.Change.script()
 	})
-	criteria, _ := json.Marshal(story.AcceptanceCriteria)
-	r := w.label(fmt.Sprintf(`{"userStories": [{"id": "US-001", "title": %q, "description": %q, "acceptanceCriteria": %s}]}`, story.Title, story.Description, criteria))
+	r := w.label(c.prd())
 	await(t, "the run to end", func() bool { return r.state() == "ralph:done" || r.state() == "ralph:blocked" })
 	return r
 }

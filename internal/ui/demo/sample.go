@@ -37,9 +37,10 @@ func installAgent(dir string) (string, error) {
 // sampleFiles returns the sample project, with a ralph.json that names the agent.
 func sampleFiles(agentCommand string) (fakehub.Files, error) {
 	settings, err := json.MarshalIndent(struct {
-		Agent string            `json:"agent_command"`
-		Gates map[string]string `json:"quality_gates"`
-	}{agentCommand, map[string]string{"test": "sh run-tests.sh"}}, "", "  ")
+		Agent      string            `json:"agent_command"`
+		Gates      map[string]string `json:"quality_gates"`
+		Acceptance map[string]bool   `json:"acceptance"`
+	}{agentCommand, map[string]string{"test": "sh run-tests.sh"}, map[string]bool{"enabled": true}}, "", "  ")
 	if err != nil {
 		return nil, err
 	}

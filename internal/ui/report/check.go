@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"ralph/internal/prd"
 	"ralph/internal/record"
@@ -62,18 +63,21 @@ func Check(r *record.Record, links Links) CheckRun {
 
 func (c *CheckRun) annotate(s prd.Story, findings []record.Finding) {
 	for _, f := range findings {
-		fixed := f.Blocks() && s.Status == prd.Done
-		if fixed || f.File == "" || !prd.InsideRepository(f.File) || len(c.Annotations) == maxAnnotations {
-			continue
+		switch title, detail := strings.TrimPrefix(s.ID+": "+f.Title, ": "), cmp.Or(f.Detail, f.Title, "No detail."); {
+		case !f.Blocks():
+			c.add("notice", f.File, f.Line, title, detail)
+		case s.Status != prd.Done:
+			c.add("failure", f.File, f.Line, title, detail)
 		}
-		level := "notice"
-		if f.Blocks() {
-			level = "failure"
-		}
+	}
+}
+
+// add annotates a line, if it is one of the repository's and there is room.
+func (c *CheckRun) add(level, path string, line int, title, message string) {
+	if path != "" && prd.InsideRepository(path) && len(c.Annotations) < maxAnnotations {
 		c.Annotations = append(c.Annotations, Annotation{
-			Path: f.File, Line: max(1, f.Line), Level: level,
-			Title:   escape.Plain(cut.Truncate(s.ID+": "+f.Title, 200)),
-			Message: escape.Plain(cut.Truncate(cmp.Or(f.Detail, f.Title, "No detail."), 4000)),
+			Path: path, Line: max(1, line), Level: level,
+			Title: escape.Plain(cut.Truncate(title, 200)), Message: escape.Plain(cut.Truncate(cmp.Or(message, title, "No detail."), 4000)),
 		})
 	}
 }

@@ -39,6 +39,8 @@ type Counts struct {
 	// Tested and Reviewed count the verified criteria that a test shows, and those that only the reviewer vouches for.
 	Tested   int `json:"criteria_tested"`
 	Reviewed int `json:"criteria_reviewed"`
+	// Independent counts those of the tested that the independent tester's tests show.
+	Independent int `json:"criteria_tested_independently"`
 	// ByStanding counts the criteria as they stand after any BUG stories.
 	ByStanding map[record.Standing]int `json:"criteria_by_standing"`
 }
@@ -61,15 +63,12 @@ func NewData(r *record.Record) Data {
 	d := Data{
 		Version: DataVersion, Title: Title(r), Branch: r.State.Branch, Phase: r.Phase(), Halt: r.State.Halt,
 		Headline: Headline(r), Counts: Counts{ByStanding: map[record.Standing]int{}}, Spend: r.State.Spend, Seconds: r.State.Seconds,
-		NeedsYourEyes: []string{}, Stories: []StoryData{}, Baseline: r.State.Baseline,
+		NeedsYourEyes: withoutBullets(v.needsEyes()), Stories: []StoryData{}, Baseline: r.State.Baseline,
 		Ungated: Ungated(r), LeftToCI: append([]record.LeftGate{}, r.LeftToCI()...), Finish: r.State.Finish,
 	}
 	d.Counts.Passed, d.Counts.Stories = Progress(r)
 	tally := criteriaTally(r)
-	d.Counts.Criteria, d.Counts.Tested, d.Counts.Reviewed = tally.All, tally.Tested, tally.Reviewed
-	for _, item := range v.needsEyes() {
-		d.NeedsYourEyes = append(d.NeedsYourEyes, strings.TrimPrefix(strings.TrimPrefix(item, emptyBox), "- "))
-	}
+	d.Counts.Criteria, d.Counts.Tested, d.Counts.Independent, d.Counts.Reviewed = tally.All, tally.Tested, tally.Independent, tally.Reviewed
 	for _, s := range r.PRD.Stories {
 		story := StoryData{
 			ID: s.ID, Title: s.Title, Type: s.ExpectedType(), Status: s.Status, Standing: Standing(r, s),
@@ -83,4 +82,13 @@ func NewData(r *record.Record) Data {
 		d.Stories = append(d.Stories, story)
 	}
 	return d
+}
+
+// withoutBullets returns the text of list items. It is never nil.
+func withoutBullets(items []string) []string {
+	texts := []string{}
+	for _, item := range items {
+		texts = append(texts, strings.TrimPrefix(strings.TrimPrefix(item, emptyBox), "- "))
+	}
+	return texts
 }

@@ -73,26 +73,37 @@ func (v view) evidence(s prd.Story) []string {
 		}
 		return []string{effort, section("**Criteria**", fit(criteria, "\n", 4000))}
 	}
-	facts := v.measured(result, effort)
-	var opinions []string
+	commit := "- No commit, as nothing changed: " + effort
+	if result.Commit != "" {
+		commit = "- Commit " + v.links.commit(result.Commit) + ": " + effort
+	}
+	facts, opinions := v.findings(s, append([]string{commit}, v.measured(result, state)...))
+	source := "**Not reviewed**"
+	if result.Review != nil {
+		source = "**The reviewer said**"
+	}
+	return []string{section("**Measured**", fit(facts, "\n", 7000)), section(source, fit(opinions, "\n", 8000))}
+}
+
+// findings adds a story's criteria and its review to the measured facts, or else to the reviewer's opinions.
+func (v view) findings(s prd.Story, measured []string) (facts, opinions []string) {
+	facts = measured
 	for _, c := range v.criteria(s) {
 		if c.Standing == record.Verified && v.isDefect(s, c.Text) {
 			c.Text = "Fixed: " + c.Text
 		}
-		if c.Process {
+		if c.Process || c.Independent {
 			facts = append(facts, v.criterionLine(c))
 		} else {
 			opinions = append(opinions, v.criterionLine(c))
 		}
 	}
-	source := "**Not reviewed**"
-	if result.Review != nil {
-		source = "**The reviewer said**"
-		for _, f := range result.Review.Findings {
+	if review := v.Story(s.ID).Result.Review; review != nil {
+		for _, f := range review.Findings {
 			opinions = append(opinions, v.findingLine(s, f))
 		}
 	}
-	return []string{section("**Measured**", fit(facts, "\n", 7000)), section(source, fit(opinions, "\n", 8000))}
+	return facts, opinions
 }
 
 // isDefect reports whether a criterion of a BUG story is a finding, which says what was wrong and not what should hold.
@@ -102,11 +113,7 @@ func (v view) isDefect(s prd.Story, criterion string) bool {
 		!slices.ContainsFunc(original.Review.Criteria, func(c record.Criterion) bool { return c.Text == criterion })
 }
 
-func (v view) measured(result *record.Result, effort string) []string {
-	lines := []string{"- No commit, as nothing changed: " + effort}
-	if result.Commit != "" {
-		lines[0] = "- Commit " + v.links.commit(result.Commit) + ": " + effort
-	}
+func (v view) measured(result *record.Result, state *record.Story) (lines []string) {
 	if len(result.Gates) > 0 {
 		lines = append(lines, "- Gates: "+gateSummary(result.Gates))
 	}
@@ -122,7 +129,7 @@ func (v view) measured(result *record.Result, effort string) []string {
 	for _, path := range result.Artifacts {
 		lines = append(lines, "- Screenshot "+v.links.recorded(code(path, 300), path))
 	}
-	return lines
+	return append(lines, v.acceptanceLines(state)...)
 }
 
 func (v view) criterionLine(c judged) string {
@@ -139,7 +146,9 @@ func (v view) criterionLine(c judged) string {
 	case c.Gate != "":
 		line += " — gate " + code(c.Gate, 100)
 	}
-	if c.Tested {
+	if c.Independent {
+		line += " — **tested independently** by " + code(c.Test, 200)
+	} else if c.Tested {
 		line += " — **tested** by " + code(c.Test, 200)
 	} else if c.Test != "" {
 		line += " — " + code(c.Test, 200) + " passes, but was not seen able to fail"

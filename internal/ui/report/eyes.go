@@ -16,6 +16,7 @@ type urgency int
 
 const (
 	waitsForPerson urgency = iota
+	failedCheck
 	brokenOldTest
 	unfinishedWork
 	noProof
@@ -39,6 +40,7 @@ var noteKinds = map[record.NoteKind]eyesItem{
 	record.Unreviewed:         {unreadFile, "Too large to show the reviewer:"},
 	record.NewBinary:          {unreadFile, "New binary file"},
 	record.AllowedChange:      {otherChange, "Allowed change to the protected file"},
+	record.Guarded:            {brokenOldTest, "Guarded change in"},
 	record.ChangedTestConfig:  {otherChange, "Changed test or lint configuration:"},
 	record.NewDependency:      {otherChange, "New dependency in"},
 }
@@ -61,26 +63,30 @@ func (v view) storyEyes(s prd.Story) (items []eyesItem) {
 	for _, line := range needsPerson(v.Record, v.links, s, 0) {
 		items = append(items, eyesItem{waitsForPerson, line})
 	}
-	state, id := v.Story(s.ID), storyID(s.ID)
+	state, id := v.Story(s.ID), storyID(s.ID)+" "
 	if state.Result == nil {
 		return items
 	}
+	if s.ID == "" {
+		id = ""
+	}
+	items = append(items, v.acceptanceEyes(id, state.Acceptance)...)
 	for _, c := range v.criteria(s) {
 		switch c.Standing {
 		case record.Manual:
-			items = append(items, eyesItem{uncheckedCriterion, fmt.Sprintf("%s%s Check by hand: %s", emptyBox, id, text(c.Text, 400))})
+			items = append(items, eyesItem{uncheckedCriterion, fmt.Sprintf("%s%sCheck by hand: %s", emptyBox, id, text(c.Text, 400))})
 		case record.Unverified:
-			items = append(items, eyesItem{uncheckedCriterion, fmt.Sprintf("- %s Unverified: %s%s", id, text(c.Text, 300), aside(c.Note))})
+			items = append(items, eyesItem{uncheckedCriterion, fmt.Sprintf("- %sUnverified: %s%s", id, text(c.Text, 300), aside(c.Note))})
 		}
 	}
 	for _, n := range state.Result.Notes {
 		// A later story may finish the work, so in the end only the final head's signs count.
 		if n.Kind != record.Unfinished || v.State.Finish == nil {
-			items = append(items, v.noteEyes(id+" ", state.Result.Commit, n))
+			items = append(items, v.noteEyes(id, state.Result.Commit, n))
 		}
 	}
 	if state.Merge == "" && lacksProof(state.Result) {
-		items = append(items, eyesItem{noProof, "- " + id + " " + proofText(state.Result)})
+		items = append(items, eyesItem{noProof, "- " + id + proofText(state.Result)})
 	}
 	return items
 }
@@ -144,7 +150,7 @@ func (v view) noteEyes(prefix, commit string, n record.Note) eyesItem {
 	var failures, others []string
 	for _, t := range n.Tests {
 		if t.Message != "" && len(failures) < maxFailuresShown {
-			failures = append(failures, code(t.Name, 120)+", whose old version now fails with "+code(strings.Join(strings.Fields(t.Message), " "), 240))
+			failures = append(failures, code(t.Name, 120)+", whose old version now fails with "+failure(t))
 		} else {
 			others = append(others, t.Name)
 		}

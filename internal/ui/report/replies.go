@@ -39,6 +39,7 @@ func Help() string {
 | "/ralph plan [answers]" | Proposes stories for an issue in plain prose |
 | "/ralph approve" | Builds the proposal that is shown |
 | "/ralph check" | Lists what each story leaves open |
+| "/ralph verify [review]" | On any pull request: gathers the evidence for its head, and with "review" asks a model too |
 | "/ralph help" | Shows this |`, `"`, "`")
 }
 

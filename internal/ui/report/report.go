@@ -158,17 +158,9 @@ func Headline(r *record.Record) string {
 	passed, total := Progress(r)
 	parts := []string{fmt.Sprintf("%d of %s passed", passed, count(total, "story", "stories"))}
 	if n := criteriaTally(r); n.All > 0 {
-		verified := fmt.Sprintf("%d of %s verified", n.Verified(), count(n.All, "criterion", "criteria"))
-		switch {
-		case n.Tested+n.Reviewed == 0:
-		case n.Settled > 0:
-			verified += fmt.Sprintf(" (%d tested, %d reviewed, %d by Ralph)", n.Tested, n.Reviewed, n.Settled)
-		default:
-			verified += fmt.Sprintf(" (%d tested, %d reviewed)", n.Tested, n.Reviewed)
-		}
-		parts = append(parts, verified)
+		parts = append(parts, n.String())
 	}
-	return strings.Join(append(parts, Cost(r.State.Spend), Duration(r.State.Seconds)), " · ")
+	return strings.Join(append(parts, costWithTester(r.State.Spend, testerSpend(r)), Duration(r.State.Seconds)), " · ")
 }
 
 // Standing describes where a story stands, in a word or three of plain text.
@@ -188,6 +180,8 @@ func Standing(r *record.Record, s prd.Story) string {
 		return "unconfirmed"
 	case state.Waiting != "":
 		return "waits for " + state.Waiting
+	case state.Acceptance.Fails():
+		return "failed an acceptance test"
 	case state.Result != nil:
 		return "failed its review"
 	default:

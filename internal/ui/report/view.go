@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 
 	"ralph/internal/prd"
@@ -61,12 +62,29 @@ func (v view) criteria(s prd.Story) []judged {
 		if c.Standing == record.Unmet && s.Status == prd.Done {
 			criteria[i] = v.repaired(s.ID, c)
 		}
+		criteria[i] = withAcceptance(criteria[i], v.Story(v.Original(s.ID)).Acceptance)
 	}
 	return criteria
 }
 
 // criteriaCount counts criteria. A verified one is tested, only reviewed, or about the process and settled by Ralph.
-type criteriaCount struct{ All, Tested, Reviewed, Settled int }
+// Independent counts those of the tested that the independent tester's tests show.
+type criteriaCount struct{ All, Tested, Independent, Reviewed, Settled int }
+
+func (n criteriaCount) String() string {
+	verified := fmt.Sprintf("%d of %s verified", n.Verified(), count(n.All, "criterion", "criteria"))
+	if n.Tested+n.Reviewed == 0 {
+		return verified
+	}
+	ways := fmt.Sprintf("%d tested, %d reviewed", n.Tested-n.Independent, n.Reviewed)
+	if n.Independent > 0 {
+		ways = fmt.Sprintf("%d tested independently, %s", n.Independent, ways)
+	}
+	if n.Settled > 0 {
+		ways += fmt.Sprintf(", %d by Ralph", n.Settled)
+	}
+	return verified + " (" + ways + ")"
+}
 
 // Verified returns how many criteria are known to hold.
 func (n criteriaCount) Verified() int { return n.Tested + n.Reviewed + n.Settled }
@@ -77,7 +95,9 @@ func (v view) tally(stories ...prd.Story) (n criteriaCount) {
 			switch n.All++; {
 			case c.Standing != record.Verified:
 			case c.Tested:
-				n.Tested++
+				if n.Tested++; c.Independent {
+					n.Independent++
+				}
 			case c.Process:
 				n.Settled++
 			default:

@@ -142,9 +142,28 @@ func (a *Attempt) last() *Step {
 	return a.Steps[len(a.Steps)-1]
 }
 
-// end ends the step in progress, if there is one. When an interrupted one stopped is not known.
+// named returns the attempt's latest step of that name, or else its latest.
+func (a *Attempt) named(name event.Step) *Step {
+	for i := 1; a != nil && i <= len(a.Steps); i++ {
+		if s := a.Steps[len(a.Steps)-i]; s.Name == name {
+			return s
+		}
+	}
+	return a.last()
+}
+
+// end ends the steps in progress.
 func (a *Attempt) end(status StepStatus, at time.Time) {
-	if s := a.last(); s != nil && s.Status == Active {
+	if a != nil {
+		for _, s := range a.Steps {
+			s.end(status, at)
+		}
+	}
+}
+
+// end ends a step that is in progress. When an interrupted one stopped is not known.
+func (s *Step) end(status StepStatus, at time.Time) {
+	if s.Status == Active {
 		if s.Status = status; status != Interrupted {
 			s.Seconds = at.Sub(s.Started).Seconds()
 		}
@@ -172,7 +191,10 @@ func (f *folder) start(e entry) {
 		f.begin(e)
 	}
 	a := f.current(e)
-	a.end(Ended, e.At)
+	// The tester works beside the review.
+	if e.Step != event.Acceptance {
+		a.end(Ended, e.At)
+	}
 	a.Steps = append(a.Steps, &Step{Name: e.Step, Status: Active, Started: e.At})
 }
 
@@ -187,9 +209,10 @@ func (f *folder) report(e entry) {
 			s.Status = Failed
 		}
 	default:
+		s = a.named(e.Step)
 		s.Spend.Add(e.Spend)
 		s.Seconds = e.At.Sub(s.Started).Seconds()
-		a.end(Ended, e.At)
+		s.end(Ended, e.At)
 	}
 }
 
@@ -225,6 +248,9 @@ func (f *folder) conclude(e entry) {
 	a.Outcome, a.Detail = outcome, e.Text
 	a.end(Ended, e.At)
 	if s := a.last(); s != nil && e.Kind != event.StoryPassed && e.Kind != event.StoryUnconfirmed {
+		if s.Name == event.Acceptance && e.Step != event.Acceptance {
+			s = a.named(event.Review)
+		}
 		s.Status = Failed
 	}
 	delete(f.open, e.Story)

@@ -1,0 +1,96 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"ralph/internal/acceptance"
+	"ralph/internal/check/runner"
+	"ralph/internal/record"
+	"ralph/internal/record/event"
+)
+
+// testerLane is the checkout of a story's independent tester. It is made ready while the story is implemented.
+type testerLane struct {
+	pool *checkoutPool
+	// wait returns the lane once it is ready.
+	wait   func() (*lane, error)
+	cancel context.CancelFunc
+}
+
+// openTesterLane returns nil for a story that gets no tester. Close the result.
+func (a *attempt) openTesterLane(ctx context.Context) *testerLane {
+	if a.sessions.tester == nil || !a.kind.GetsTester {
+		return nil
+	}
+	base, tree, plan := a.work.base, a.work.diff.Before, runner.Usable(a.work.plan.Plan, a.rec.State.Baseline)
+	ctx, cancel := context.WithCancel(ctx)
+	t := &testerLane{pool: a.testers, cancel: cancel, wait: sync.OnceValues(func() (*lane, error) {
+		ln, err := a.testers.take(ctx, base)
+		if err == nil {
+			_, _ = ln.Prepare(ctx, plan, tree) // the tester prepares again, and reports a failure then
+		}
+		return ln, err
+	})}
+	go func() { _, _ = t.wait() }()
+	return t
+}
+
+func (t *testerLane) close() {
+	if t == nil {
+		return
+	}
+	t.cancel()
+	if ln, err := t.wait(); err == nil {
+		t.pool.put(ln)
+	}
+}
+
+// startTester runs the independent tester beside the caller, if the work calls for one. The caller must wait for it,
+// and passes its own error, which ends the tester.
+func (a *attempt) startTester(ctx context.Context, rec *record.Record) (wait func(error) error) {
+	if !a.wantsTester() {
+		return func(err error) error { return err }
+	}
+	s := a.sessions.start(a.work, rec, event.Acceptance, "")
+	s.BudgetUSD /= 2
+	request := acceptance.Request{
+		Input: a.work.checkInput(), Found: a.work.found, Story: a.story, Project: a.rec.PRD.Description,
+		Conventions: a.conventions(), Hint: a.hint(), Session: s.Session,
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	request.Run = func(call func() (record.Spend, error)) error { return s.run(ctx, call) }
+	var result acceptance.Result
+	done := make(chan error, 1)
+	go func() {
+		done <- withoutPanic("testing "+a.story.ID, func() error {
+			ln, err := a.testerLane.wait()
+			if err == nil {
+				err = ln.Reset(ctx, request.Session.Base)
+			}
+			if err == nil {
+				request.Runner = ln.Runner
+				result, err = a.sessions.tester.Test(ctx, request)
+			}
+			return err
+		})
+	}()
+	return func(err error) error {
+		defer cancel()
+		if err != nil {
+			cancel()
+			<-done
+			return err
+		}
+		if err := <-done; err != nil {
+			return errors.Join(err, context.Cause(ctx))
+		}
+		a.work.keepTests(result)
+		return nil
+	}
+}
+
+func (a *attempt) wantsTester() bool {
+	return a.testerLane != nil && acceptance.Wanted(a.story, a.work.found)
+}

@@ -1,0 +1,153 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"ralph/app"
+	"ralph/internal/config"
+	"ralph/internal/run/inbox"
+	"ralph/internal/text/escape"
+	"ralph/internal/trigger"
+	"ralph/internal/ui/report"
+)
+
+const verifyVerb = "verify"
+
+// verifyRequests turns commands and new heads on one pull request into its verifyJob, and wakes a worker for that.
+type verifyRequests struct {
+	queue   Queue
+	target  trigger.Target
+	inbox   *inbox.Inbox
+	pull    app.Pull
+	comment *verifyComment
+}
+
+// handleVerify applies an event that may ask for a pull request to be verified.
+func (s *Service) handleVerify(ctx context.Context, e trigger.Event, self app.Identity) error {
+	hub, target := s.cfg.App.Repo(e.Repo), trigger.Target{Repo: e.Repo, Issue: e.Number}
+	return withLock(ctx, s.cfg.Queue, target, func() (err error) {
+		r := &verifyRequests{
+			queue: s.cfg.Queue, target: target, inbox: inbox.New(hub, self, s.cfg.Redactor),
+			comment: &verifyComment{hub: hub, self: self, redactor: s.cfg.Redactor, pull: e.Number},
+		}
+		if r.pull, err = hub.Pull(ctx, e.Number); errors.Is(err, app.ErrNotFound) {
+			return nil
+		}
+		if err := errors.Join(err, r.comment.read(ctx)); err != nil {
+			return err
+		}
+		if e.Kind == trigger.Commented {
+			return r.applyCommand(ctx, e)
+		}
+		return r.followHead(ctx)
+	})
+}
+
+func (r *verifyRequests) isFork() bool { return r.pull.HeadRepoID != r.target.Repo.ID }
+
+func (r *verifyRequests) applyCommand(ctx context.Context, e trigger.Event) error {
+	job := r.comment.job
+	pending, err := r.inbox.Unanswered(ctx, e, []int{e.Number}, func(cmd inbox.Command) bool {
+		return cmd.Verb != verifyVerb || cmd.Comment.ID != e.CommentID || cmd.Comment.ID <= job.Asked
+	})
+	if err != nil || len(pending) == 0 {
+		// An earlier try at this event may have ended before it woke a worker.
+		return errors.Join(err, r.wake(ctx))
+	}
+	cmd := pending[0]
+	if err := r.inbox.Acknowledge(ctx, cmd); err != nil {
+		return err
+	}
+	review, refusal := r.readArguments(cmd.Text)
+	if refusal != "" {
+		return r.inbox.Answer(ctx, e.Number, cmd.Comment.ID, refusal)
+	}
+	// A plain request does not take back a review that is under way.
+	return r.request(ctx, verifyJob{Head: r.pull.HeadSHA, Review: review || job.Review && !job.Done, Asked: cmd.Comment.ID})
+}
+
+var commitID = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
+
+// readArguments returns whether a command asks for a review, or else why it cannot be carried out.
+func (r *verifyRequests) readArguments(text string) (review bool, refusal string) {
+	switch {
+	case r.isFork():
+		return false, "Ralph does not verify pull requests from forks, since their code would run with an open network. " +
+			"Run `ralph verify` in the repository's own CI instead."
+	case !r.pull.Open:
+		return false, "The pull request is closed, so nothing was verified."
+	}
+	line, _, _ := strings.Cut(text, "\n")
+	for _, word := range strings.Fields(strings.ToLower(line)) {
+		switch word = strings.Trim(word, "`.,-"); {
+		case word == "review":
+			review = true
+		case commitID.MatchString(word) && !strings.HasPrefix(r.pull.HeadSHA, word):
+			return false, fmt.Sprintf("Ralph verifies only a pull request's head, and that is now %s.", escape.Code(r.pull.HeadSHA))
+		}
+	}
+	return review, ""
+}
+
+// followHead verifies a new head of a pull request that has been verified before, or that `verify.auto` covers.
+func (r *verifyRequests) followHead(ctx context.Context) error {
+	job := r.comment.job
+	switch {
+	case !r.pull.Open || r.isFork():
+		return nil
+	case job.Head == r.pull.HeadSHA:
+		return r.wake(ctx)
+	case r.comment.id == 0:
+		if auto, err := r.automatic(ctx); err != nil || !auto {
+			return err
+		}
+	}
+	// A review is bought once for each request.
+	return r.request(ctx, verifyJob{Head: r.pull.HeadSHA, Review: job.Review && !job.Done && job.Tries == 0, Asked: job.Asked})
+}
+
+// automatic reports whether the base's ralph.json asks for every pull request to be verified. Ralph's own have their evidence.
+func (r *verifyRequests) automatic(ctx context.Context) (bool, error) {
+	if r.pull.Author.Login == r.comment.self.Login {
+		return false, nil
+	}
+	data, err := r.comment.hub.File(ctx, r.pull.BaseRef, config.FileName)
+	if errors.Is(err, app.ErrNotFound) {
+		return false, nil
+	}
+	cfg, _, _ := config.Parse(data) // one that cannot be used asks for nothing
+	return cfg.VerifyAuto, err
+}
+
+func (r *verifyRequests) request(ctx context.Context, job verifyJob) error {
+	old := r.comment.job
+	underWay := r.comment.id != 0 && !old.Done
+	if underWay && old.sameRequest(job) {
+		job.Tries = old.Tries
+	}
+	if err := r.comment.write(ctx, job, report.Verifying(job.Head, report.Links{})); err != nil {
+		return err
+	}
+	if underWay && !old.sameRequest(job) {
+		if err := r.queue.Interrupt(ctx, r.target); err != nil {
+			return err
+		}
+	}
+	return r.queue.Wake(ctx, r.target, time.Time{})
+}
+
+// wake finds a worker for a job that is not done and has none.
+func (r *verifyRequests) wake(ctx context.Context) error {
+	if r.comment.id == 0 || r.comment.job.Done {
+		return nil
+	}
+	if held, err := r.queue.Held(ctx, r.target); held || err != nil {
+		return err
+	}
+	return r.queue.Wake(ctx, r.target, time.Time{})
+}
