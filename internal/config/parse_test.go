@@ -27,6 +27,7 @@ const everyKey = `{
   "format": "gofmt -w .",
   "services": {"main-db": {"cmd": "serve", "ready": "ping"}, "cache": "cache"},
   "review": {"enabled": false, "agent_command": ["claude", {"agent_command": "codex", "model": "small"}], "model": "", "max_rounds": 0},
+  "acceptance": {"enabled": true, "agent_command": "gemini", "model": "pro"}, "verify": {"auto": true},
   "max_attempts": 2, "max_iterations": 7, "session_timeout": 60, "idle_timeout": 30, "probe_timeout": 0,
   "budget": {"usd": 12.5},
   "proof": "require",
@@ -56,11 +57,12 @@ func TestEveryKeyIsRead(t *testing.T) {
 			{Name: "alpha", Cmd: "npm test", Timeout: 1500 * time.Millisecond, WorkingDir: "web", Env: map[string]string{"A": "b", "N": "3", "CI": "true"}, Paths: []string{"web/**"},
 				Results: []string{"web/junit/*.xml"}, Coverage: []string{"web/lcov.info"}},
 		},
-		Setup:    []string{"npm ci"},
-		Tools:    []Tool{{"node", "22"}, {"npm:@scope/cli", ">=1.10 <2"}},
-		Format:   "gofmt -w .",
-		Services: []Service{{"main-db", "serve", "ping"}, {"cache", "cache", ""}},
-		Review:   Review{Reviewers: []Agent{{"claude", "cli", "large"}, {"codex", "cli", "small"}}},
+		Setup:      []string{"npm ci"},
+		Tools:      []Tool{{"node", "22"}, {"npm:@scope/cli", ">=1.10 <2"}},
+		Format:     "gofmt -w .",
+		Services:   []Service{{"main-db", "serve", "ping"}, {"cache", "cache", ""}},
+		Review:     Review{Reviewers: []Agent{{"claude", "cli", "large"}, {"codex", "cli", "small"}}},
+		Acceptance: Acceptance{new(true), Agent{"gemini", "cli", "pro"}}, VerifyAuto: true,
 		Limits:   Limits{MaxAttempts: 2, MaxIterations: 7, SessionTimeout: time.Minute, IdleTimeout: 30 * time.Second, BudgetUSD: 12.5},
 		Proof:    ProofRequire,
 		Guards:   Guards{[]string{"deploy/**", "*.pem"}, []string{"checks/**"}, []string{`@Pending\b`}},
@@ -222,4 +224,17 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("accepted gates %+v do not read back: %v", cfg.Gates, err)
 		}
 	})
+}
+
+func TestTheTesterIsTheFirstReviewerThatCanEdit(t *testing.T) {
+	for text, want := range map[string]Acceptance{
+		`{"agent_mode": "api", "model": "large"}`:                                  {nil, Agent{"auto", "api", "large"}},
+		`{"review": {"agent_command": ["coderabbit", "codex"], "model": "small"}}`: {nil, Agent{"codex", "cli", "small"}},
+		`{"review": {"agent_command": "codex"}, "acceptance": {"model": "large"}}`: {nil, Agent{"codex", "cli", "large"}},
+		`{"agent_command": "claude", "review": {"agent_command": "coderabbit"}}`:   {new(false), Agent{"claude", "cli", ""}},
+	} {
+		if diff := cmp.Diff(want, mustParse(t, text).Acceptance); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", text, diff)
+		}
+	}
 }

@@ -110,6 +110,8 @@ func (w *world) tourComments() {
 
 func (w *world) tourGitData() string {
 	main := w.api(200, "GET /git/ref/heads/main", "").get("object.sha")
+	w.equal(w.api(200, "GET /contents/README.md?ref=main", "").get("encoding"), "base64")
+	w.api(404, "GET /contents/absent", "")
 	base := w.api(200, "GET /git/commits/"+main, "").get("tree.sha")
 	blob := w.api(201, "POST /git/blobs", `{"content":"AAEC","encoding":"base64"}`).get("sha")
 	tree := w.api(201, "POST /git/trees", `{"base_tree":%q,"tree":[{"path":"bin/run","mode":"100755","sha":%q},

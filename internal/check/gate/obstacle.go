@@ -37,6 +37,8 @@ var (
 	noServer = anyOf(`(?:ECONNREFUSED|[cC]onnection refused).*\b(?:5432|3306|6379|27017|5672|9092|9200|11211)\b`,
 		`\b(?:5432|3306|6379|27017|5672|9092|9200|11211)\b.*(?:ECONNREFUSED|[cC]onnection refused)`)
 	noPackage = anyOf(`No matching distribution found`, `was not found in the package registry`)
+	// lintsVenv matches a linter's complaint about an installed package, and not a traceback that passes through one.
+	lintsVenv = anyOf(`(?m:^\S*\.venv/\S+:\d+:\d+: [A-Z]+\d+\b)`)
 	noLogin   = anyOf(`\bE40[13]\b|ERR_PNPM_FETCH_40[13]|terminal prompts disabled|could not read Username|Permission denied \(publickey\)`)
 	unset     = anyOf(`(?i:not set|unset|required|missing|not defined|KeyError|unbound variable|must be set|please set)`)
 	secret    = regexp.MustCompile(`\b[A-Z][A-Z0-9_]*_(?:TOKEN|SECRET|KEY|PASSWORD|CREDENTIALS)\b`)
@@ -67,6 +69,8 @@ func Diagnose(site proc.Site, dir, output string) Obstacle {
 		}
 	}
 	switch {
+	case lintsVenv.MatchString(output):
+		return Obstacle{Reason: "it also checks the packages in `.venv`, which CI installs elsewhere; exclude that directory in the linter's settings"}
 	case noLogin.MatchString(output):
 		return Obstacle{Reason: "it needs a login to a private registry or repository; `RALPH_GRANT_ENV` can give a worker's commands a token"}
 	case noPackage.MatchString(output):

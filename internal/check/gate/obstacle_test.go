@@ -32,6 +32,8 @@ func TestDiagnose(t *testing.T) {
 		"EACCES: permission denied, mkdtemp '/tmp/a-XXXXXX'":                 "user namespaces",
 		"/bin/sh: 1: cannot open /srv/data/a.csv: Permission denied":         "`/srv/data/a.csv`; `RALPH_SANDBOX_READ`",
 		"mkdir: cannot create directory ‘/usr/x’: Permission denied":         "RALPH_SANDBOX=off",
+		"./.venv/lib/a/core.py:10:1: E302 expected 2 blank lines":            ".venv",
+		".venv/lib/a/core.py:10: in load":                                    "",
 		"--- FAIL: TestUser\n    user: not found":                            "",
 		"sh: 1: ls: not found":                                               "",
 		"sh: 1: later.sh: not found":                                         "",

@@ -44,6 +44,8 @@ func TestChecksComeFromWorkflows(t *testing.T) {
 		"a step of several commands": {withSteps(node, "npm ci --legacy-peer-deps\nnpm run verify:api\nnpm test -- --ci"),
 			[]string{"check: npm run verify:api", "test: npm test -- --ci"}, []string{"npm ci --no-audit --no-fund --legacy-peer-deps ||"}},
 		"tests start with their build": {withSteps(node, "npm run format", "npm run build", "npm test"), []string{"test: npm run build && npm test"}, nil},
+		"flake8 is kept out of .venv":  {withSteps(nil, "flake8 --exclude=build ."), []string{"lint: flake8 --extend-exclude=.venv --exclude=build ."}, nil},
+		"unless it has its own list":   {withSteps(files{".flake8": "[flake8]\nextend_exclude = gen\n"}, "flake8"), []string{"lint: flake8"}, nil},
 		"a build alone":                {withSteps(node, "npm test", "npm run build"), []string{"test: npm test", "build: npm run build"}, nil},
 		"generate, then look for changes": {withSteps(goModule, "go generate ./...", "go mod tidy", "git diff --exit-code", "go vet ./...", "go test ./..."),
 			[]string{"unchanged: go generate ./... && go mod tidy && git diff --exit-code", "vet: go vet ./...", "test: go generate ./... && go test ./..."}, nil},

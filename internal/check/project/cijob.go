@@ -197,7 +197,7 @@ func (j *jobReader) command(step workflow.Step, p part) {
 	p.role = j.roleInJob(step, p, recognised)
 	p.guessed = recognised == roleUnknown
 	unusable := j.obstacle(step, p, calls)
-	p.script = j.portable(p.script, step.Shell)
+	p.script = j.portable(withoutVenv(folder{j.repo.tree, p.dir}, p.script), step.Shell)
 	switch {
 	case p.role == roleNothing:
 	case j.job.Setup:

@@ -206,3 +206,18 @@ func pythonRunner(f folder) string {
 		return "unittest discover -s " + dir
 	}
 }
+
+var flake8Call = regexp.MustCompile(`(?m)^((?:python3? -m )?flake8)( |$)`)
+
+// withoutVenv keeps flake8 out of the checkout's .venv, which CI does not have. Other linters skip it by themselves.
+func withoutVenv(in folder, script string) string {
+	if !flake8Call.MatchString(script) {
+		return script
+	}
+	// The option would replace the project's own value.
+	settings := script + in.read(".flake8") + in.read("setup.cfg") + in.read("tox.ini")
+	if strings.Contains(settings, "venv") || strings.Contains(strings.ReplaceAll(settings, "_", "-"), "extend-exclude") {
+		return script
+	}
+	return flake8Call.ReplaceAllString(script, "$1 --extend-exclude=.venv$2")
+}

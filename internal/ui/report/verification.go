@@ -17,15 +17,11 @@ type verified struct {
 }
 
 func newVerified(v *record.Verification, links Links) verified {
+	signs := slices.DeleteFunc(slices.Clone(v.Notes), func(n record.Note) bool { return n.Kind != record.Unfinished })
 	rec := &record.Record{PRD: prd.PRD{Stories: []prd.Story{{Status: prd.Todo}}}, State: record.State{
 		Baseline: v.Baseline, Stories: map[string]*record.Story{"": {Result: &v.Result, Acceptance: v.Acceptance, TesterSpend: v.TesterSpend}},
-		Finish: &record.Finish{Head: v.Head, Gates: v.Gates, Reading: v.Reading, Unrun: v.Unrun},
+		Finish: &record.Finish{Head: v.Head, Gates: v.Gates, Reading: v.Reading, Unrun: v.Unrun, Notes: signs},
 	}}
-	for _, n := range v.Notes {
-		if n.Kind == record.Unfinished {
-			rec.State.Finish.Notes = append(rec.State.Finish.Notes, n)
-		}
-	}
 	return verified{newView(rec, links), v, rec.PRD.Stories[0]}
 }
 
