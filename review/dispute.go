@@ -19,7 +19,7 @@ type DisputedTest struct {
 	Source string
 }
 
-// Decide is Judge for a dispute, by the first reviewer that judges criteria. A review that passes overrules the tests.
+// Decide is Judge for a dispute, by the first reviewer that judges criteria.
 func (p *Panel) Decide(ctx context.Context, req Request, restore func() error) (Verdict, error) {
 	first := slices.IndexFunc(p.reviewers, reviewer.judgesCriteria)
 	if first < 0 {

@@ -18,6 +18,9 @@ import (
 
 // payload holds the few fields that Ralph reads, of every event. The rest may take any shape.
 type payload struct {
+	Changes struct {
+		Base *struct{} `json:"base"`
+	} `json:"changes"`
 	Action       string      `json:"action"`
 	Sender       user        `json:"sender"`
 	Repository   *repository `json:"repository"`

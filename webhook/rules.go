@@ -89,7 +89,8 @@ func pullEvents(p *payload) []trigger.Event {
 	events := p.pullChanged(p.Action == "closed" || p.Action == "reopened" || (p.Action == "synchronize" && !p.Sender.bot()))
 	pushed := p.event(trigger.Pushed, p.Pull.Number, true)
 	fork := p.Pull.Head.Repo.ID != 0 && p.Pull.Head.Repo.ID != pushed.Repo.ID
-	return append(events, only(pushed, !fork && slices.Contains([]string{"opened", "reopened", "synchronize"}, p.Action))...)
+	moved := slices.Contains([]string{"opened", "reopened", "synchronize"}, p.Action) || p.Action == "edited" && p.Changes.Base != nil
+	return append(events, only(pushed, moved && !fork)...)
 }
 
 func reviewEvents(p *payload) []trigger.Event { return p.pullChanged(p.Action == "submitted") }

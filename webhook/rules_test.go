@@ -66,6 +66,8 @@ func TestRules(t *testing.T) {
 		{"pull_request", "reopened", botPull, "changed pull #4, pushed pull #4"},
 		{"pull_request", "synchronize", botPull, "changed pull #4, pushed pull #4"},
 		{"pull_request", "synchronize", botPull + fromBot, "pushed pull #4"},
+		{"pull_request", "edited", userPull + `,"changes":{"base":{"ref":{"from":"old"}}}`, "pushed pull #4"},
+		{"pull_request", "edited", userPull + `,"changes":{"body":{"from":"old"}}`, ""},
 		{"pull_request", "opened", userPull, "pushed pull #4"},
 		{"pull_request", "opened", `"pull_request":{"number":4,"head":{"repo":{"id":987654}}}`, ""},
 		{"pull_request_review", "submitted", botPull, "changed pull #4"},

@@ -41,7 +41,7 @@ func newVerifyCommand() *cobra.Command {
 			inActions := os.Getenv("GITHUB_ACTIONS") == "true"
 			if inActions {
 				opts.Base = cmp.Or(opts.Base, os.Getenv("GITHUB_BASE_REF"))
-				opts.Title, opts.Description = pullInEvent(os.Getenv("GITHUB_EVENT_PATH"))
+				readPullInEvent(os.Getenv("GITHUB_EVENT_PATH"), &opts)
 			}
 			say := terminal.Notifier(cmd.ErrOrStderr())
 			opts.Events = func(e event.Event) { say(e.String()) }
@@ -100,18 +100,19 @@ func tellActions(out io.Writer, found *record.Verification) error {
 	return errors.Join(err, summary.Close())
 }
 
-// pullInEvent returns the title and description of the pull request that started a workflow, unless an outsider wrote them.
-func pullInEvent(path string) (title, description string) {
+// readPullInEvent takes the title and description of the pull request that started a workflow, if one did.
+func readPullInEvent(path string, opts *local.VerifyOptions) {
 	var payload struct {
-		Pull struct {
+		Pull *struct {
 			Title       string `json:"title"`
 			Body        string `json:"body"`
 			Association string `json:"author_association"`
 		} `json:"pull_request"`
 	}
 	data, err := os.ReadFile(path) //nolint:gosec // the runner names the file
-	if err != nil || json.Unmarshal(data, &payload) != nil || !slices.Contains([]string{"OWNER", "MEMBER", "COLLABORATOR"}, payload.Pull.Association) {
-		return "", ""
+	if err != nil || json.Unmarshal(data, &payload) != nil || payload.Pull == nil {
+		return
 	}
-	return payload.Pull.Title, payload.Pull.Body
+	opts.Title, opts.Description = payload.Pull.Title, payload.Pull.Body
+	opts.ByOutsider = !slices.Contains([]string{"OWNER", "MEMBER", "COLLABORATOR"}, payload.Pull.Association)
 }

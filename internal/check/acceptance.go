@@ -91,11 +91,10 @@ func holdAcceptance(ctx context.Context, j *Job) error {
 	return &Failure{Reason: "These acceptance tests fail.", Output: describeFailures(failed)}
 }
 
-// runAgain updates the outcomes of one story's tests. Those that were committed and pass are left to the gates.
+// runAgain updates the outcomes of one story's tests. It runs them as they were written, whatever the branch has made of them.
 func (j *Job) runAgain(ctx context.Context, a *record.Acceptance) error {
 	due := func(t record.AcceptanceTest) bool {
-		committed := slices.ContainsFunc(a.Files, func(f record.AcceptanceFile) bool { return f.Path == t.File && f.Committed })
-		return t.Outcome == record.TestFailed || t.Outcome == record.TestPassed && !committed
+		return t.Outcome == record.TestFailed || t.Outcome == record.TestPassed || t.Fails != "" && t.Outcome != record.TestOverruled
 	}
 	var added proof.Added
 	for _, f := range a.Files {

@@ -24,7 +24,9 @@ type VerifyOptions struct {
 	Review bool
 	// Title and Description say what the change is for. Without a title, its commits' messages do.
 	Title, Description string
-	Events             event.Sink
+	// ByOutsider keeps those from any prompt, so that there can be no review.
+	ByOutsider bool
+	Events     event.Sink
 }
 
 // defaultBranches are tried in order as the base.
@@ -53,7 +55,9 @@ func (r *Repo) Verify(ctx context.Context, opts VerifyOptions) (found *record.Ve
 			return nil, err
 		}
 	}
-	if v.Title = opts.Title; opts.Review {
+	if v.Title = opts.Title; opts.Review && opts.ByOutsider {
+		v.NoReview = "Its author is no collaborator, so its description is not given to a model."
+	} else if opts.Review {
 		v.Review = &verify.Review{Story: verify.StoryFrom("HEAD", opts.Title, opts.Description)}
 		if v.Review.Agents, err = AgentHost(); err != nil {
 			return nil, err

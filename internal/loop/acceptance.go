@@ -26,11 +26,13 @@ func (a *attempt) openTesterLane(ctx context.Context) *testerLane {
 	}
 	base, tree, plan := a.work.base, a.work.diff.Before, runner.Usable(a.work.plan.Plan, a.rec.State.Baseline)
 	ctx, cancel := context.WithCancel(ctx)
-	t := &testerLane{pool: a.testers, cancel: cancel, wait: sync.OnceValues(func() (*lane, error) {
-		ln, err := a.testers.take(ctx, base)
-		if err == nil {
-			_, _ = ln.Prepare(ctx, plan, tree) // the tester prepares again, and reports a failure then
-		}
+	t := &testerLane{pool: a.testers, cancel: cancel, wait: sync.OnceValues(func() (ln *lane, err error) {
+		err = WithoutPanic("making the tester's checkout", func() (err error) {
+			if ln, err = a.testers.take(ctx, base); err == nil {
+				_, _ = ln.Prepare(ctx, plan, tree) // the tester prepares again, and reports a failure then
+			}
+			return err
+		})
 		return ln, err
 	})}
 	go func() { _, _ = t.wait() }()
@@ -64,7 +66,7 @@ func (a *attempt) startTester(ctx context.Context, rec *record.Record) (wait fun
 	var result acceptance.Result
 	done := make(chan error, 1)
 	go func() {
-		done <- withoutPanic("testing "+a.story.ID, func() error {
+		done <- WithoutPanic("testing "+a.story.ID, func() error {
 			ln, err := a.testerLane.wait()
 			if err == nil {
 				err = ln.Reset(ctx, request.Session.Base)

@@ -31,7 +31,7 @@ func (a *attempt) settleDispute(ctx context.Context, objection string) error {
 		dispute.Ruling = "No reviewer could decide: " + unreadable.Reason
 	} else if err != nil {
 		return err
-	} else if !verdict.Review.Passed {
+	} else {
 		dispute.Ruling = ruling(verdict.Review)
 	}
 	for _, set := range w.owed.ByStory {
@@ -45,14 +45,14 @@ func (a *attempt) settleDispute(ctx context.Context, objection string) error {
 	}
 	if dispute.Ruling == "" {
 		a.overruling = &verdict
-		err = w.dropOverruled(ctx)
-	} else {
-		err = nil
+		if err := w.dropOverruled(ctx); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, a.recorder.update(ctx, func(tx *record.Tx) error {
+	return a.recorder.update(ctx, func(tx *record.Tx) error {
 		w.owed.save(tx.Record, false)
 		return a.stillWanted(tx.Record)
-	}))
+	})
 }
 
 // disputed returns the tests, not yet ruled on, that an objection names, or all of them if it names none.
@@ -69,14 +69,19 @@ func disputed(failing []owedTest, objection string) []owedTest {
 	return open
 }
 
+// ruling returns why the disputed tests stand, or "" when the review has verified each of their criteria.
 func ruling(r record.Review) string {
 	var reasons []string
 	for _, c := range r.Criteria {
-		if c.Standing == record.Unmet && c.Note != "" {
-			reasons = append(reasons, c.Note)
+		switch {
+		case c.Process, c.Standing == record.Verified:
+		case c.Standing == record.Unmet:
+			reasons = append(reasons, cmp.Or(c.Note, "the criterion is not met"))
+		default:
+			reasons = append(reasons, "the reviewer could not confirm the criterion")
 		}
 	}
-	return cut.Truncate(strings.Join(append(reasons, r.Defects()...), "; "), maxReason)
+	return cut.Truncate(strings.Join(append(reasons, record.Review{Findings: r.Findings}.Defects()...), "; "), maxReason)
 }
 
 // askAboutDispute shows a reviewer the tests, the objection and the change that the tests were written for.
@@ -118,16 +123,11 @@ func (a *attempt) askAboutDispute(ctx context.Context, tests []owedTest, objecti
 // dropOverruled takes the files with an overruled test out of the work, since no gate would pass with them. Their other
 // tests must still pass.
 func (w *work) dropOverruled(ctx context.Context) error {
-	for _, set := range w.owed.ByStory {
-		for i, f := range set.Files {
-			set.Files[i].Unfit = f.Unfit || slices.ContainsFunc(set.With(record.TestOverruled), func(t record.AcceptanceTest) bool { return t.File == f.Path })
-		}
-	}
 	were := w.owed.locked
 	w.owed.lock(w.Repo.Tree(w.diff.Before))
 	var edits []git.Edit
 	for _, e := range were {
-		if !w.owed.locks(e.Path) {
+		if !w.owed.locks(e) {
 			edits = append(edits, git.Edit{Path: e.Path, Remove: true})
 		}
 	}

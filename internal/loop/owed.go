@@ -30,20 +30,22 @@ func owedBy(rec *record.Record, id string, tree *git.Tree) owedTests {
 	return o
 }
 
-// lock chooses the files to commit. None takes the place of another file of the tree.
+// lock chooses the files to commit. None takes the place of another, or of a file of the tree.
 func (o *owedTests) lock(tree *git.Tree) {
 	o.locked = nil
-	for _, a := range o.ByStory {
-		for _, f := range a.ToCommit() {
-			if object, err := tree.Object(f.Path); err != nil || object == o.Objects[f.Stored] {
+	for _, id := range slices.Sorted(maps.Keys(o.ByStory)) {
+		for _, f := range o.ByStory[id].ToCommit() {
+			taken := slices.ContainsFunc(o.locked, func(e git.Edit) bool { return e.Path == f.Path })
+			if object, err := tree.Object(f.Path); !taken && (err != nil || object == o.Objects[f.Stored]) {
 				o.locked = append(o.locked, o.Edit(f))
 			}
 		}
 	}
 }
 
-func (o *owedTests) locks(path string) bool {
-	return slices.ContainsFunc(o.locked, func(e git.Edit) bool { return e.Path == path })
+// locks reports whether the file that an edit adds is locked.
+func (o *owedTests) locks(file git.Edit) bool {
+	return slices.ContainsFunc(o.locked, func(e git.Edit) bool { return e.Path == file.Path && e.Object == file.Object })
 }
 
 // violations returns one for each locked file that tree has changed or lacks.
@@ -63,7 +65,7 @@ func (o *owedTests) save(rec *record.Record, landed bool) {
 		saved[id] = a.Clone()
 		for i, f := range a.Files {
 			rec.Attach(f.Stored, o.Objects[f.Stored])
-			saved[id].Files[i].Committed = f.Committed || landed && o.locks(f.Path)
+			saved[id].Files[i].Committed = f.Committed || landed && o.locks(o.Edit(f))
 		}
 	}
 	rec.SetAcceptance(saved)
@@ -101,7 +103,7 @@ func (w *work) failingTests(all bool) (tests []owedTest) {
 		a := w.owed.ByStory[id]
 		for _, t := range a.With(record.TestFailed) {
 			test := owedTest{AcceptanceTest: t}
-			if i := slices.IndexFunc(a.Files, func(f record.AcceptanceFile) bool { return f.Path == t.File }); i >= 0 && !quoted[t.File] && (all || !w.owed.locks(t.File)) {
+			if i := slices.IndexFunc(a.Files, func(f record.AcceptanceFile) bool { return f.Path == t.File }); i >= 0 && !quoted[t.File] && (all || !w.owed.locks(w.owed.Edit(a.Files[i]))) {
 				source, _ := w.Repo.ReadBlob(w.owed.Objects[a.Files[i].Stored], maxPatch) // the failure alone has to do
 				test.Source, quoted[t.File] = cut.Truncate(string(source), maxQuotedTest), true
 			}

@@ -124,11 +124,11 @@ func (s *scheduler) pick(ctx context.Context, busy map[string]bool) (string, err
 }
 
 func (s *scheduler) runStory(ctx context.Context, id string) error {
-	return withoutPanic("working on "+id, func() error { return attemptStory(ctx, s.shared, s.lander, id) })
+	return WithoutPanic("working on "+id, func() error { return attemptStory(ctx, s.shared, s.lander, id) })
 }
 
-// withoutPanic turns a panic into an error, so that a bug which one repository provokes ends no other run on the worker.
-func withoutPanic(doing string, do func() error) (err error) {
+// WithoutPanic turns a panic into an error, so that a bug which one repository provokes ends no other run on the worker.
+func WithoutPanic(doing string, do func() error) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			err = fmt.Errorf("%s: panic: %v", doing, v)

@@ -45,7 +45,7 @@ func (w *work) runChecks(ctx context.Context, checks ...check.Check) (check.Evid
 	in.OnStep = func(step check.Step) { w.emit(w.event(event.StepStarted, checkSteps[step], "")) }
 	// Tests that were written for this very work make a BUG story, and do not keep it from landing.
 	if !w.kind.GetsTester {
-		in.Acceptance = w.owed.Acceptance
+		in.Acceptance, in.AllGates = w.owed.Acceptance, in.AllGates || len(w.owed.ByStory) > 0
 	}
 	found, err := check.Run(ctx, in, checks...)
 	failed, ok := errors.AsType[*check.Failure](err)

@@ -75,13 +75,17 @@ func (a *Acceptance) Clone() *Acceptance {
 	return &Acceptance{Problem: a.Problem, Files: slices.Clone(a.Files), Tests: slices.Clone(a.Tests)}
 }
 
-// ToCommit returns the files that go in with a fix: those with a failing test, and the helpers and fixtures.
+// ToCommit returns the files that go in with a fix: those with a failing test, and the helpers and fixtures. It leaves
+// out a file that no fix could make green, as one with a flaky test.
 func (a *Acceptance) ToCommit() []AcceptanceFile {
 	failing := a.With(TestFailed)
 	holds := func(tests []AcceptanceTest, f AcceptanceFile) bool {
 		return slices.ContainsFunc(tests, func(t AcceptanceTest) bool { return t.File == f.Path })
 	}
-	files := slices.DeleteFunc(slices.Clone(a.Files), func(f AcceptanceFile) bool { return f.Unfit || holds(a.Tests, f) && !holds(failing, f) })
+	unsound := slices.Concat(a.With(TestFlaky), a.With(TestNotRun), a.With(TestOverruled))
+	files := slices.DeleteFunc(slices.Clone(a.Files), func(f AcceptanceFile) bool {
+		return f.Unfit || holds(unsound, f) || holds(a.Tests, f) && !holds(failing, f)
+	})
 	if !slices.ContainsFunc(files, func(f AcceptanceFile) bool { return holds(failing, f) }) {
 		return nil
 	}

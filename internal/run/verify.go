@@ -66,8 +66,9 @@ func (v *verification) take(ctx context.Context) (due bool, err error) {
 	if err := errors.Join(err, v.comment.read(ctx)); err != nil || v.comment.id == 0 || v.comment.job.Done || v.pull.HeadRepoID != v.run.target.Repo.ID {
 		return false, err
 	}
-	v.job = v.comment.job
-	v.job.Head = v.pull.HeadSHA
+	if v.job = v.comment.job; !v.job.isFor(v.pull) {
+		v.job = v.job.movedTo(v.pull)
+	}
 	v.job.Tries++
 	return true, v.comment.write(ctx, v.job, report.Verifying(v.job.Head, v.links()))
 }
@@ -78,9 +79,13 @@ func (v *verification) gather(ctx context.Context) (*record.Verification, error)
 	if !v.pull.Open {
 		return nil, &verify.StartError{Reason: "The pull request is closed."}
 	}
+	byWriter, err := v.run.inbox.CanWrite(ctx, v.pull.Author)
+	if err != nil {
+		return nil, err
+	}
 	base := &baseBranch{
 		worker: v.cfg, store: v.run.store, repo: v.run.target.Repo, defaultBranch: v.run.info.DefaultBranch, dir: v.run.dir,
-		chosen: v.pull.BaseRef, noGrants: v.pull.Author.Bot,
+		chosen: v.pull.BaseRef, noGrants: !byWriter,
 	}
 	defer func() { base.contents.Close() }()
 	if err := errors.Join(checkDisk(v.cfg.Data), base.read(ctx)); err != nil {
@@ -90,7 +95,6 @@ func (v *verification) gather(ctx context.Context) (*record.Verification, error)
 		Config: base.config, Repo: v.run.store.Repo, BaseName: v.pull.BaseRef, Head: v.job.Head, Title: v.pull.Title, Redactor: v.cfg.Redactor,
 		SaveCache: v.pull.BaseRef == v.run.info.DefaultBranch, Events: func(e event.Event) { event.Log(v.run.log, e) },
 	}
-	var err error
 	if opts.Base, err = v.fetchHead(ctx, base.commit); err != nil {
 		return nil, err
 	}
@@ -104,17 +108,12 @@ func (v *verification) gather(ctx context.Context) (*record.Verification, error)
 	}
 	defer release()
 	opts.Open, opts.Tools = checkouts.OpenClean, tools
-	var noReview string
 	if v.job.Review {
-		if opts.Review, noReview, err = v.review(ctx); err != nil {
+		if opts.Review, opts.NoReview, err = v.review(ctx); err != nil {
 			return nil, err
 		}
 	}
-	found, err := verify.Run(ctx, opts)
-	if err == nil && noReview != "" {
-		found.NoReview = noReview
-	}
-	return found, err
+	return verify.Run(ctx, opts)
 }
 
 // fetchHead fetches the pull request's commits, and returns their merge base with the base's tip.
@@ -140,12 +139,12 @@ func (v *verification) end(ctx context.Context, found *record.Verification, caus
 		return errors.Join(cause, err)
 	}
 	job := v.comment.job
-	switch {
-	case v.comment.id == 0:
+	if v.comment.id == 0 {
 		// Someone deleted the comment, and the evidence is still wanted.
 		job = v.job
-	case pull.HeadSHA != v.job.Head && job.Head == v.job.Head:
-		job = verifyJob{Head: pull.HeadSHA, Asked: job.Asked}
+	}
+	if !job.isFor(pull) {
+		job = job.movedTo(pull)
 	}
 	if !job.sameRequest(v.job) {
 		return errors.Join(v.publishCheck(ctx, report.CheckRun{Title: "Superseded", Conclusion: "cancelled"}), v.again(ctx, job))

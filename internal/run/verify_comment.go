@@ -24,7 +24,9 @@ const verifyJobVersion = 1
 type verifyJob struct {
 	Version int    `json:"version"`
 	Head    string `json:"head"`
-	Review  bool   `json:"review,omitempty"`
+	// Base is the branch that the pull request is to be merged into, whose rules apply.
+	Base   string `json:"base"`
+	Review bool   `json:"review,omitempty"`
 	// Asked is the id of the last `/ralph verify` that has had its effect.
 	Asked int64 `json:"asked,omitempty"`
 	// Tries counts the workers that have started on it.
@@ -34,7 +36,15 @@ type verifyJob struct {
 
 // sameRequest reports whether nothing has superseded a job.
 func (j verifyJob) sameRequest(other verifyJob) bool {
-	return j.Head == other.Head && j.Review == other.Review
+	return j.Head == other.Head && j.Base == other.Base && j.Review == other.Review
+}
+
+// isFor reports whether a job is about a pull request as it now is.
+func (j verifyJob) isFor(pull app.Pull) bool { return j.Head == pull.HeadSHA && j.Base == pull.BaseRef }
+
+// movedTo returns the job for a pull request's present head and base. A review that no worker has begun is still owed.
+func (j verifyJob) movedTo(pull app.Pull) verifyJob {
+	return verifyJob{Head: pull.HeadSHA, Base: pull.BaseRef, Review: j.Review && !j.Done && j.Tries == 0, Asked: j.Asked}
 }
 
 // verifyComment is Ralph's comment on one pull request. Use it with the pull request's lock held.

@@ -44,7 +44,7 @@ func (v *verification) linkedIssue(ctx context.Context) (*prd.Story, error) {
 	return v.writersStory(ctx, number, issue.Title, issue.Author, v.run.hub.LastEdit)
 }
 
-// writersStory returns the story in an issue or a pull request, or nil unless writers wrote and last edited it.
+// writersStory returns the story in an issue or a pull request, or nil unless writers wrote it and last edited its title and body.
 func (v *verification) writersStory(ctx context.Context, number int, title string, author app.User, lastEdit func(context.Context, int) (app.Edit, error)) (*prd.Story, error) {
 	if writer, err := v.run.inbox.CanWrite(ctx, author); err != nil || !writer {
 		return nil, err
@@ -53,8 +53,15 @@ func (v *verification) writersStory(ctx context.Context, number int, title strin
 	if err != nil {
 		return nil, err
 	}
-	if !edit.At.IsZero() {
-		if writer, err := v.run.inbox.CanWrite(ctx, edit.Editor); err != nil || !writer {
+	renamer, renamed, err := v.run.hub.LastRename(ctx, number)
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range []app.Edit{edit, {Editor: renamer, At: renamed}} {
+		if change.At.IsZero() {
+			continue
+		}
+		if writer, err := v.run.inbox.CanWrite(ctx, change.Editor); err != nil || !writer {
 			return nil, err
 		}
 	}

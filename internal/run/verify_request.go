@@ -68,7 +68,7 @@ func (r *verifyRequests) applyCommand(ctx context.Context, e trigger.Event) erro
 		return r.inbox.Answer(ctx, e.Number, cmd.Comment.ID, refusal)
 	}
 	// A plain request does not take back a review that is under way.
-	return r.request(ctx, verifyJob{Head: r.pull.HeadSHA, Review: review || job.Review && !job.Done, Asked: cmd.Comment.ID})
+	return r.request(ctx, verifyJob{Head: r.pull.HeadSHA, Base: r.pull.BaseRef, Review: review || job.Review && !job.Done, Asked: cmd.Comment.ID})
 }
 
 var commitID = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
@@ -94,21 +94,20 @@ func (r *verifyRequests) readArguments(text string) (review bool, refusal string
 	return review, ""
 }
 
-// followHead verifies a new head of a pull request that has been verified before, or that `verify.auto` covers.
+// followHead verifies a new head or base of a pull request that has been verified before, or that `verify.auto` covers.
 func (r *verifyRequests) followHead(ctx context.Context) error {
 	job := r.comment.job
 	switch {
 	case !r.pull.Open || r.isFork():
 		return nil
-	case job.Head == r.pull.HeadSHA:
+	case job.isFor(r.pull):
 		return r.wake(ctx)
 	case r.comment.id == 0:
 		if auto, err := r.automatic(ctx); err != nil || !auto {
 			return err
 		}
 	}
-	// A review is bought once for each request.
-	return r.request(ctx, verifyJob{Head: r.pull.HeadSHA, Review: job.Review && !job.Done && job.Tries == 0, Asked: job.Asked})
+	return r.request(ctx, job.movedTo(r.pull))
 }
 
 // automatic reports whether the base's ralph.json asks for every pull request to be verified. Ralph's own have their evidence.

@@ -41,7 +41,7 @@ const (
 	Changed Kind = "changed"
 	// Commented: a new comment, CommentID, may hold a command.
 	Commented Kind = "commented"
-	// Pushed: the pull request was opened, or Sender gave it a new head.
+	// Pushed: the pull request was opened, or Sender gave it a new head or base.
 	Pushed Kind = "pushed"
 	// Checked: CI finished on the pull request.
 	Checked Kind = "checked"

@@ -98,7 +98,7 @@ func (j *judges) judge(ctx context.Context, head *runner.Runner, found check.Evi
 	var both sync.WaitGroup
 	var testErr error
 	if j.tester != nil && acceptance.Wanted(j.Review.Story, found) {
-		both.Go(func() { testErr = j.test(ctx, found) })
+		both.Go(func() { testErr = loop.WithoutPanic("testing", func() error { return j.test(ctx, found) }) })
 	}
 	err := j.review(ctx, head, found)
 	both.Wait()

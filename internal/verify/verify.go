@@ -46,6 +46,8 @@ type Options struct {
 	Events    event.Sink
 	// Review is nil unless the reviewer and the tester are asked for.
 	Review *Review
+	// NoReview says why Review is nil although it was asked for.
+	NoReview string
 }
 
 // StartError says why no evidence can be gathered, through no fault of the change.
@@ -66,7 +68,7 @@ func Run(ctx context.Context, opts Options) (*record.Verification, error) {
 	if opts.Config.Limits.ProbeTimeout == config.Default().Limits.ProbeTimeout {
 		opts.Config.Limits.ProbeTimeout = probeTime
 	}
-	v := &verifier{Options: opts, result: record.Verification{BaseName: opts.BaseName, Base: opts.Base, Head: opts.Head}}
+	v := &verifier{Options: opts, result: record.Verification{BaseName: opts.BaseName, Base: opts.Base, Head: opts.Head, NoReview: opts.NoReview}}
 	if err := v.compare(ctx); err != nil {
 		return nil, err
 	}

@@ -76,10 +76,11 @@ func (t *Trials) with(ctx context.Context, added Added) (*Trials, error) {
 // judgeAdded is RunAdded for files that give a result for each test, and that are part of After.
 func (t *Trials) judgeAdded(ctx context.Context, added Added, c *Claim) ([]record.AcceptanceTest, error) {
 	tests := t.Now.Where(func(test results.Test) bool { return slices.Contains(added.Tests, test.File) })
-	// Subtests speak for their group, unless it fails by itself.
-	tests = without(tests, slices.DeleteFunc(groupsOf(tests, tests), func(group results.Test) bool {
-		return group.Status == results.Failed && len(groupsOf(t.Now.failing(tests), []results.Test{group})) == 0
-	}))
+	if c != nil {
+		// Subtests speak for their group, unless it fails by itself.
+		failedSubtests := groupsOf(t.Now.Where(func(test results.Test) bool { return test.Status == results.Failed }), tests)
+		tests = without(tests, slices.Concat(failedSubtests, slices.DeleteFunc(groupsOf(tests, tests), func(group results.Test) bool { return group.Status == results.Failed })))
+	}
 	failed := t.Now.failing(tests)
 	passed := slices.DeleteFunc(slices.Clone(tests), func(test results.Test) bool { return test.Status != results.Passed })
 	steady, err := t.repeat(ctx, failed, 2)
@@ -93,7 +94,7 @@ func (t *Trials) judgeAdded(ctx context.Context, added Added, c *Claim) ([]recor
 		}
 	}
 	var found []record.AcceptanceTest
-	for _, test := range tests[:min(len(tests), maxNamed)] {
+	for _, test := range tests {
 		one := record.AcceptanceTest{Test: record.Test{Name: test.Name, File: test.File, Message: test.Message}, Outcome: record.TestNotRun}
 		is := func(other results.Test) bool { return other.ID() == test.ID() }
 		switch {
@@ -109,7 +110,21 @@ func (t *Trials) judgeAdded(ctx context.Context, added Added, c *Claim) ([]recor
 		}
 		found = append(found, one)
 	}
+	if c != nil {
+		found = mostTelling(found)
+	}
 	return found, err
+}
+
+// mostTelling bounds a list of tests. It keeps first those that do not pass, and always one with each outcome of each file.
+func mostTelling(tests []record.AcceptanceTest) (kept []record.AcceptanceTest) {
+	all := &record.Acceptance{Tests: tests}
+	for _, test := range slices.Concat(all.With(record.TestFailed), all.With(record.TestFlaky), all.With(record.TestNotRun), all.With(record.TestPassed)) {
+		if len(kept) < maxNamed || !slices.ContainsFunc(kept, func(k record.AcceptanceTest) bool { return k.File == test.File && k.Outcome == test.Outcome }) {
+			kept = append(kept, test)
+		}
+	}
+	return kept
 }
 
 // repeat returns those of some tests that end as they did in each of a few more runs.
@@ -156,9 +171,13 @@ func (t *Trials) addedByExitCode(ctx context.Context, added Added, c *Claim) ([]
 	case red != nil && reds < 3:
 		test.Outcome = record.TestFlaky
 	case red != nil:
-		test.Outcome, test.Message = record.TestFailed, cut.End(red.Output, maxMessage)
+		// The gates may have passed in another checkout than this one.
+		var redAnyway *record.Gate
+		if redAnyway, err = t.try(ctx, gates, t.After); redAnyway == nil {
+			test.Outcome, test.Message = record.TestFailed, cut.End(red.Output, maxMessage)
+		}
 	case c == nil:
-		test.Outcome = record.TestPassed
+		test.Outcome, err = t.passedIfRun(ctx, added)
 	default:
 		test.Outcome, test.Fails, err = t.failsBefore(ctx, gates, added, *c)
 	}
@@ -184,14 +203,8 @@ func (t *Trials) failsBefore(ctx context.Context, gates []config.Gate, added Add
 	case err != nil, red != nil && (reds < 2 || red.TimedOut || gate.BuildFailure(*red) || lacksName(red.Output)):
 		return record.TestPassed, "", err
 	case red == nil:
-		with, err := t.Repo.Edit(t.After, added.Files)
-		if err != nil {
-			return "", "", err
-		}
-		if runs, err := t.gatesRun(ctx, with, added.Tests...); err != nil || !runs {
-			return record.TestNotRun, "", err
-		}
-		return record.TestPassed, "", nil
+		outcome, err := t.passedIfRun(ctx, added)
+		return outcome, "", err
 	}
 	if slices.ContainsFunc(gates, func(g config.Gate) bool { return !c.PassedBefore(g) }) {
 		if red, err = t.try(ctx, gates, t.Before); err != nil || red != nil {
@@ -199,6 +212,18 @@ func (t *Trials) failsBefore(ctx context.Context, gates []config.Gate, added Add
 		}
 	}
 	return record.TestPassed, record.WithoutChange, nil
+}
+
+// passedIfRun judges a file with which the gates pass by whether they run it at all.
+func (t *Trials) passedIfRun(ctx context.Context, added Added) (record.TestOutcome, error) {
+	with, err := t.Repo.Edit(t.After, added.Files)
+	if err != nil {
+		return "", err
+	}
+	if runs, err := t.gatesRun(ctx, with, added.Tests...); err != nil || !runs {
+		return record.TestNotRun, err
+	}
+	return record.TestPassed, nil
 }
 
 // Refused reports whether one of some gates fails on After with files added.

@@ -61,7 +61,7 @@ type sweptRepo struct {
 	swept, commentsRead time.Time
 	issues              map[int]*sweptIssue
 	commands            map[int64]bool
-	// heads has the head of each open pull request that was last listed.
+	// heads has the head and base of each open pull request that was last listed.
 	heads map[int]string
 }
 
@@ -252,7 +252,7 @@ func (s *Sweeper) sweepPulls(ctx context.Context, repo trigger.Repo, seen *swept
 	heads := make(map[int]string, len(pulls))
 	for _, p := range pulls {
 		before, known := seen.heads[p.Number]
-		if heads[p.Number] = p.HeadSHA; before == p.HeadSHA || !known && time.Since(p.UpdatedAt) > time.Hour || p.HeadRepoID != repo.ID || p.Author.Login == self.Login {
+		if heads[p.Number] = p.HeadSHA + " " + p.BaseRef; before == heads[p.Number] || !known && time.Since(p.UpdatedAt) > time.Hour || p.HeadRepoID != repo.ID || p.Author.Login == self.Login {
 			continue
 		}
 		if err := s.queue.Enqueue(ctx, trigger.Event{Kind: trigger.Pushed, Repo: repo, Number: p.Number, Pull: true}); err != nil {

@@ -252,3 +252,37 @@ func TestRealClaudeCodeAsTheTester(t *testing.T) {
 		t.Errorf("the record has %+v, want the tester's cost and a BUG story", state.Stories["US-001"])
 	}
 }
+
+func TestKeepingAFailingTestFromRunningIsNoFix(t *testing.T) {
+	w, _ := start(t, withTester+`, "max_attempts": 1`, fakehub.Files{"test.sh": "for t in tests/*_test.sh; do grep -qs $t notes.txt || sh -e $t || exit 1; done\n"})
+	w.testedBy(wantsLoudID, func(s session) string {
+		if s.is("implement", "BUG-001") {
+			return "echo " + acceptFile + " > notes.txt; echo >> src/US-001.sh"
+		}
+		return ""
+	})
+	w.wantText("the status", w.label(stories(1)).blocked().status(), "It no longer runs")
+}
+
+func TestOneFailureAmongManyGoTestsIsFoundAndFixed(t *testing.T) {
+	w := startWithRunner(t, "go test ./...", withTester, fakehub.Files{"go.mod": "module m\n", "m.go": "package m\n", "m_test.go": "package m\nimport \"testing\"\nfunc TestOld(*testing.T) {}\n"})
+	w.agent(func(s session) string {
+		switch {
+		case s.Role == "review":
+			return approve("m.go:2")
+		case s.Role == "acceptance":
+			return "echo 'package m; func TestBroken(' > broken_accept_test.go\n" + testerWrites("half_accept_test.go", `package m
+import "testing"
+func TestAcceptEven(t *testing.T) { for i := 0; i < 60; i++ { t.Run("", func(t *testing.T) { if Half(2*i) != i { t.Fail() } }) } }
+func TestAcceptOdd(t *testing.T) { if Half(3) != 2 { t.Fatal("not rounded up") }; t.Run("one", func(*testing.T) {}) }`)
+		case s.Story == "BUG-001":
+			return `printf 'package m\nfunc Half(n int) int { return (n + 1) / 2 }\n' > m.go`
+		}
+		return `printf 'package m\nfunc Half(n int) int { return n / 2 }\n' > m.go`
+	})
+	r := w.label(stories(1)).done()
+	w.wantText("the BUG story's prompt", w.wantSessions("implement", "BUG-001", 1)[0].Prompt, "TestAcceptOdd", "not rounded up")
+	if r.file("half_accept_test.go") == "" || r.file("broken_accept_test.go") != "" {
+		t.Error("want the failing test committed, and not the one that does not build")
+	}
+}
