@@ -15,11 +15,14 @@ var directive = regexp.MustCompile(`(?i)go:\w|\+build|#cgo|#include|#!|@ts-|@jsx
 
 // onlyComments reports whether the change's source differs in nothing but comments that are meant for people.
 func (j *Job) onlyComments() bool {
-	return !slices.ContainsFunc(j.sourceChanges(), func(c git.Change) bool {
-		was, wasRead := j.withoutComments(j.Before, c.Path)
-		now, nowRead := j.withoutComments(j.After, c.Path)
-		return !wasRead || !nowRead || c.OldMode != c.NewMode || !slices.Equal(was, now)
-	})
+	return !slices.ContainsFunc(j.sourceChanges(), j.changesCode)
+}
+
+// changesCode reports whether a change to source is to more than such comments.
+func (j *Job) changesCode(c git.Change) bool {
+	was, wasRead := j.withoutComments(j.Before, c.Path)
+	now, nowRead := j.withoutComments(j.After, c.Path)
+	return !wasRead || !nowRead || c.OldMode != c.NewMode || !slices.Equal(was, now)
 }
 
 // withoutComments returns a file's lines that hold code or a directive, and whether it could be read.

@@ -54,7 +54,7 @@ func listUnrun(ctx context.Context, j *Job) error {
 		return nil
 	}
 	for _, c := range source {
-		if _, measured := j.trials.Now.Coverage[c.Path]; !measured && c.NewObject != "" && len(j.Evidence.Unmeasured) < maxPlaces {
+		if _, measured := j.trials.Now.Coverage[c.Path]; !measured && c.NewObject != "" && len(j.Evidence.Unmeasured) < maxPlaces && j.changesCode(c) {
 			j.Evidence.Unmeasured = append(j.Evidence.Unmeasured, j.Redactor.String(c.Path))
 		}
 	}

@@ -52,6 +52,7 @@ func (j *Job) startTrials(gates []config.Gate) {
 		return !excused && !slices.ContainsFunc(passed, func(other config.Gate) bool { return other.Name == g.Name })
 	})
 	j.trials = &proof.Trials{Repo: j.Repo, Runner: j.Runner, Before: j.Before, After: j.After, Gates: gates, Now: proof.NewSuite(gates, j.reports)}
+	j.trials.SetupChanged = slices.ContainsFunc(Paths(j.Changes), project.AffectsSetup)
 	for _, g := range j.Evidence.Gates {
 		if !g.Passed || len(g.SetAside) > 0 {
 			j.trials.Red = append(j.trials.Red, g.Name)

@@ -34,6 +34,8 @@ type Trials struct {
 	Now, Parent Suite
 	// Red are the names of those that fail on After, with leave to.
 	Red []string
+	// SetupChanged is set when the change touches what is installed, which Before may not work with.
+	SetupChanged bool
 	// GateTime is how long they took.
 	GateTime time.Duration
 	// used is set once the checkout may hold something other than After.
@@ -104,8 +106,8 @@ func (t *Trials) confirm(ctx context.Context, failed []results.Test, control, tr
 	if failed = slices.DeleteFunc(failed, func(test results.Test) bool { return !again.Has(test, results.Failed) }); err != nil || len(failed) == 0 {
 		return nil, err
 	}
-	// With no other test file, running only these was no different.
-	if control == t.After && len(filesOf(failed)) == len(t.Now.gateOf) {
+	// With no other test file, running only these was no different. With other dependencies, a failure on Before says nothing.
+	if control == t.After && len(filesOf(failed)) == len(t.Now.gateOf) || control == t.Before && t.SetupChanged {
 		return failed, nil
 	}
 	alone, err := t.run(ctx, filesOf(failed), control)

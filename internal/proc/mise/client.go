@@ -148,7 +148,12 @@ func (c *client) install(ctx context.Context, r request, rel release) (outcome, 
 	// Only for a tool of the catalog is it known which program to ask, and how.
 	if _, known := catalog[r.name]; known {
 		site := o.addTo(c.site, r)
-		if program := r.lookPath(site); !c.holds(program) || r.askVersion(ctx, site, program) == "" {
+		program := r.lookPath(site)
+		runs := c.holds(program)
+		if runs {
+			_, runs = r.askVersion(ctx, site, program)
+		}
+		if !runs {
 			return outcome{}, fmt.Errorf("%s does not run on this worker", spec)
 		}
 	}

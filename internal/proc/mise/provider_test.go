@@ -126,6 +126,7 @@ func TestWhatIsOnPathIsUsedOrReported(t *testing.T) {
 	installer, site := bare(t, map[string]string{
 		"node": "echo v20.20.2", "python3": "echo Python 3.11.7", "go": `[ "$1" = version ] && echo go version go1.22 linux/amd64`,
 		"java": `echo 'openjdk version "1.8.0_392"' >&2`, "mvn": "echo Apache Maven 3.8.7", "ruff": "exit 1",
+		"golangci-lint": "echo 'golangci-lint has version (devel) built with go1.26.2'",
 	})
 	for _, p := range []Provider{installer, OnPath{}} {
 		_, missing := provide(t, p, site, tool("nodejs", ">=18"), tool("python", "~=3.10"), tool("go", "1.22.x"),
@@ -135,6 +136,8 @@ func TestWhatIsOnPathIsUsedOrReported(t *testing.T) {
 		}
 		_, missing = provide(t, p, site, tool("node", "24"), tool("just", ""), tool("ruff", "0.9"))
 		wantText(t, "the reasons", missing, "node 24, but PATH has 20.20.2", "just, but it is not on PATH", "does not tell its version")
+		_, unknown := provide(t, p, site, tool("golangci-lint", "1"))
+		wantText(t, "the reason", unknown, "does not tell its version")
 		if _, installs := p.(Installer); installs != strings.Contains(missing, "no mise") {
 			t.Errorf("%T says: %s", p, missing)
 		}

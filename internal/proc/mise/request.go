@@ -103,7 +103,7 @@ func (r request) find(ctx context.Context, site proc.Site) found {
 		f.suits = f.path != ""
 		return f
 	}
-	f.version = r.askVersion(ctx, site, f.path)
+	f.version, _ = r.askVersion(ctx, site, f.path)
 	f.suits = r.want.accepts(parseVersion(r.normalize(f.version)))
 	return f
 }
@@ -120,12 +120,15 @@ func (r request) lookPath(site proc.Site) string {
 // noDownloads keeps the shims of version managers from installing what they are asked about.
 var noDownloads = []string{"COREPACK_ENABLE_NETWORK=0", "MISE_AUTO_INSTALL=0", "RUSTUP_AUTO_INSTALL=0"}
 
-// askVersion returns "" for a program that fails, or prints no version.
-func (r request) askVersion(ctx context.Context, site proc.Site, program string) string {
+// compilerVersion is what a Go program says of its compiler, which would pass for its own version in a build that has none.
+var compilerVersion = regexp.MustCompile(`built with go\S+`)
+
+// askVersion returns a program's version, or "", and whether it ran.
+func (r request) askVersion(ctx context.Context, site proc.Site, program string) (version string, ran bool) {
 	if strings.HasPrefix(r.name, "go:") {
 		// Few Go programs have a flag for it, but all record the version of their module.
 		if info, err := buildinfo.ReadFile(program); err == nil {
-			return versionInText.FindString(info.Main.Version)
+			return versionInText.FindString(info.Main.Version), true
 		}
 	}
 	stdout, stderr := proc.NewCapture(4<<10, 0), proc.NewCapture(4<<10, 0)
@@ -134,7 +137,8 @@ func (r request) askVersion(ctx context.Context, site proc.Site, program string)
 		Stdout: stdout, Stderr: stderr, Timeout: askTimeout,
 	})
 	if err != nil || result.ExitCode != 0 {
-		return ""
+		return "", false
 	}
-	return strings.Trim(versionInText.FindString(stdout.String()+"\n"+stderr.String()), `"`)
+	printed := compilerVersion.ReplaceAllString(stdout.String()+"\n"+stderr.String(), "")
+	return strings.Trim(versionInText.FindString(printed), `"`), true
 }

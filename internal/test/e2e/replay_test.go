@@ -121,6 +121,8 @@ func (w *world) replayAgent(commit realCommit) []string {
 		switch {
 		case s.Role == "review":
 			message = fmt.Sprintf(`{"verdict": "pass", "criteria": [{"index": 1, "met": true, "evidence": %s}], "findings": []}`, quoteJSON(commit.evidence))
+		case s.Role == "acceptance":
+			message = `{"tests": []}`
 		case s.is("implement", replayStory) && s.Nth == 1:
 			work = "git apply --whitespace=nowarn " + patch + "\n"
 		case s.is("implement", replayStory):

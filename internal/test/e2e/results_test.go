@@ -207,3 +207,21 @@ func TestTheWholeSuiteRunsOnceForEachStoryAndTwiceMore(t *testing.T) {
 		t.Errorf("a test that no story concerns ran %d times, want 4", len(runs))
 	}
 }
+
+// The old code does not work with the new dependency, which must not hide that an old test fails.
+func TestAChangedExpectationIsSeenAlongWithANewDependency(t *testing.T) {
+	const test = "require('node:test')('greets', () => require('node:assert').equal(require('../a')(), '%s'));\n"
+	w := startWithRunner(t, "node --test", `"setup": ["mkdir -p node_modules; cp package.json node_modules/words.json"]`, fakehub.Files{
+		"package.json": `{"old": "hello"}`, "a.js": "module.exports = () => require('words.json').old;\n",
+		"test/a.test.js": fmt.Sprintf(test, "hello"), "test/b.test.js": "require('node:test')('other', () => {});\n",
+	})
+	w.agent(func(s session) string {
+		if s.Role == "review" {
+			return approve("a.js:1")
+		}
+		return change{
+			"package.json": new(`{"now": "hi"}`), "a.js": new("module.exports = () => require('words.json').now;\n"), "test/a.test.js": new(fmt.Sprintf(test, "hi")),
+		}.script()
+	})
+	w.wantText("the warnings", warnings(w.label(stories(1)).done().pull().Body), "Changed expectation", "greets")
+}

@@ -48,7 +48,10 @@ func expectsProof(r *record.Result) bool {
 // lacksProof reports whether a story's tests show less than its type leads one to expect.
 func lacksProof(r *record.Result) bool {
 	switch r.Proof {
-	case record.NotRun, record.CannotFail:
+	case record.NotRun:
+		// Where they are skipped, that note says it all.
+		return !slices.ContainsFunc(r.Notes, func(n record.Note) bool { return n.Kind == record.SkippedTest })
+	case record.CannotFail:
 		return true
 	case record.Untested:
 		// Where tests went with their feature, that note says it all.
@@ -89,6 +92,10 @@ func proven(tests []record.Test) string {
 func codeNames(names []string) string {
 	marked := slices.Clone(names)
 	for i, name := range names[:min(len(names), maxNames)] {
+		// Long names of tests and files tend to differ at their ends.
+		if len(name) > 120 {
+			name = "…" + cut.End(name, 110)
+		}
 		marked[i] = code(name, 120)
 	}
 	return cut.Names(marked, maxNames)

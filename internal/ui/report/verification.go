@@ -93,7 +93,7 @@ func (v verified) eyes() (lines []string) {
 // Verification returns the evidence for a change as markdown, in at most room bytes.
 func Verification(of *record.Verification, links Links, room int) string {
 	v := newVerified(of, links)
-	scope := fmt.Sprintf("Ralph checked a clean checkout of %s against %s, where it leaves %s.", links.commit(v.Head), links.commit(v.Base), code(v.BaseName, 200))
+	scope := fmt.Sprintf("Ralph checked a clean checkout of %s against %s, its merge base with %s.", links.commit(v.Head), links.commit(v.Base), code(v.BaseName, 200))
 	if v.NoReview != "" {
 		scope += " **It was not reviewed.** " + text(v.NoReview, 600)
 	}
@@ -112,7 +112,7 @@ func Verification(of *record.Verification, links Links, room int) string {
 	}
 	reading := take(v.readingOrder(), room/2)
 	facts, opinions := v.findings(v.story, v.measured(&v.Result, v.Story("")))
-	measured := take(facts, room/2)
+	measured := take(slices.DeleteFunc(facts, func(fact string) bool { return slices.Contains(v.eyes(), fact) }), room/2)
 	return paragraphs(top, section("## Needs your eyes", eyes), printed, section("## Read in this order", reading),
 		section("## Measured", measured), section("## Criteria and review", take(opinions, room)))
 }
