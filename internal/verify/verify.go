@@ -197,6 +197,10 @@ func (v *verifier) check(ctx context.Context, head *runner.Runner) (check.Eviden
 	if !found.ChangesSource {
 		found.Type = prd.Chore
 	}
+	if len(found.Gates) == 0 {
+		// The report's first line says that nothing ran.
+		found.Proof, found.Unmeasured = "", nil
+	}
 	v.result.Result, v.result.Reading, v.result.Baseline = found.Result(), found.Reading, v.in.Baseline
 	v.result.Commit = v.Head
 	v.result.Baseline.EndExcuses(found.Gates)
