@@ -92,7 +92,7 @@ func tellActions(out io.Writer, found *record.Verification) error {
 	if name == "" {
 		return nil
 	}
-	summary, err := os.OpenFile(name, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600) //nolint:gosec // the runner names the file
+	summary, err := os.OpenFile(name, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return fmt.Errorf("writing the job's summary: %w", err)
 	}
@@ -109,7 +109,7 @@ func readPullInEvent(path string, opts *local.VerifyOptions) {
 			Association string `json:"author_association"`
 		} `json:"pull_request"`
 	}
-	data, err := os.ReadFile(path) //nolint:gosec // the runner names the file
+	data, err := os.ReadFile(path)
 	if err != nil || json.Unmarshal(data, &payload) != nil || payload.Pull == nil {
 		return
 	}

@@ -79,6 +79,8 @@ func bodies(r *record.Record, word func() string) map[string]string {
 	request.Proposal = &record.Proposal{PRD: cut(word(), report.MaxProposal)}
 	proposing.State.Request, proposing.State.Halt = &request, &record.Halt{Reason: record.HaltProposal, Message: word()}
 	return map[string]string{
+		"verification":       report.Verification(verification(word), links, report.Limit),
+		"not verified":       report.NotVerified(head, word(), word(), links),
 		"description":        report.Description(r, links, ""),
 		"halted description": report.Description(&halted, links, ""),
 		"status":             report.Status(&halted, links, nil),
@@ -101,5 +103,20 @@ func wantInOrder(t *testing.T, text string, parts ...string) {
 		if _, rest, found = strings.Cut(rest, part); !found {
 			t.Fatalf("%q is missing or out of place in:\n%s", part, cut(text, 6000))
 		}
+	}
+}
+
+func verification(word func() string) *record.Verification {
+	test := func() record.Test { return record.Test{Name: word() + "!", File: word(), Message: word()} }
+	return &record.Verification{
+		BaseName: word(), Base: head, Head: head, Failure: word(), Output: word(), NoReview: word(),
+		Result: record.Result{
+			Gates:  []record.Gate{{Name: word(), Cmd: word(), Blocking: true, Failures: []record.Test{test()}}},
+			Notes:  []record.Note{{Kind: record.Guarded, Path: "a.go", Detail: word()}},
+			Review: &record.Review{Criteria: []record.Criterion{{Text: word(), Standing: record.Unmet, Note: word()}}},
+		},
+		Acceptance: &record.Acceptance{Problem: word(), Tests: []record.AcceptanceTest{
+			{Test: test(), Outcome: record.TestFailed, Dispute: &record.Dispute{Objection: word(), Ruling: word()}},
+		}},
 	}
 }

@@ -32,7 +32,7 @@ func (v verified) verdict() string {
 		return count(len(red), "gate is", "gates are") + " red"
 	case v.Failure != "":
 		return "The checks failed"
-	case v.Verification.Rejected():
+	case v.Rejected():
 		return "A defect was found"
 	case v.Regressed():
 		return "A test of the base fails on the new code"

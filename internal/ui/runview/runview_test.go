@@ -189,6 +189,17 @@ A/2 session:active`
 	})
 }
 
+func TestTheTesterWorksBesideTheReview(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		f.tell("one", shop, saved(), step("A", 1, event.Session), step("A", 1, event.Review), step("A", 1, event.Acceptance),
+			event.Event{Kind: event.SessionEnded, Story: "A", Step: event.Review, Spend: record.Spend{USD: 0.5}})
+		d := f.get(shop)
+		if got := outline(d); !strings.HasSuffix(got, "review:ended acceptance:active") || d.Timeline[1].Steps[1].Spend.USD != 0.5 {
+			f.Errorf("the timeline, in which the review should have its cost:\n%s", got)
+		}
+	})
+}
+
 func TestEachChangeOfStateIsToldOnce(t *testing.T) {
 	onBoth(t, func(f *fixture) {
 		f.tell("one", shop, saved(), saved(worked(1)), saved(worked(1), stopped), saved(worked(1), stopped), saved(worked(2)))
