@@ -96,11 +96,13 @@ func (m *Mounted) Add(binds []Bind) error {
 	defer unix.Umask(unix.Umask(0))
 	for _, b := range binds {
 		source := descriptorPath(m.HostTmp) + strings.TrimPrefix(b.Path, m.layout.TmpPath)
-		if err := m.makeMountPoint(source, b.Path); err != nil {
-			return fmt.Errorf("mounting %s: %w", b.Path, err)
+		err := m.makeMountPoint(source, b.Path)
+		if err == nil {
+			err = bind(source, b.Path, b.Writable)
 		}
-		if err := bind(source, b.Path, b.Writable); err != nil {
-			return err
+		// What is only read, such as a link beside a cache, may have gone since it was listed.
+		if err != nil && (b.Writable || !errors.Is(err, fs.ErrNotExist)) {
+			return fmt.Errorf("keeping %s: %w", b.Path, err)
 		}
 	}
 	return nil

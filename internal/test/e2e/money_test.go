@@ -31,7 +31,7 @@ func standInCLIs(t *testing.T, names ...string) string {
 func paidShop(t *testing.T, agent, settings string) (w *world, env []string) {
 	t.Helper()
 	w = newShop(t, "")
-	w.repo = w.createRepo("acme/paid", fmt.Sprintf(`"agent_command": %q, %s`, agent, settings), map[string]string{".puppet": w.url})
+	w.repo = w.createRepo("acme/paid", fmt.Sprintf(`"agent_command": %q, "acceptance": {"enabled": false}, %s`, agent, settings), map[string]string{".puppet": w.url})
 	w.agent(costs(1))
 	return w, []string{
 		standInCLIs(t, agent), "ANTHROPIC_API_KEY=dummy-anthropic-key", "ANTHROPIC_BASE_URL=" + w.url,
@@ -127,6 +127,13 @@ func TestDailyCapCountsAcrossRestartsOfTheEmbeddedQueue(t *testing.T) {
 	}
 	w.wantText("the status", r.status(), "RALPH_DAILY_BUDGET_USD")
 	w.wantSessions("", "", 2)
+}
+
+func TestTheTesterSpendsFromTheBudgetAndIsShownApart(t *testing.T) {
+	w, env := paidShop(t, "claude", `"acceptance": {}, "budget": {"usd": 3}`)
+	w.serve(env...)
+	w.wantText("the status", w.label(stories(2)).blocked().status(), "$3.00 ($1.00 for the tester)", "budget.usd")
+	w.wantSessions("", "US-002", 0)
 }
 
 func TestACheckPaysAsItGoes(t *testing.T) {
