@@ -20,6 +20,10 @@ type dailyBudget struct {
 	log      logrus.FieldLogger
 }
 
+func newDailyBudget(cfg *Config, log logrus.FieldLogger) dailyBudget {
+	return dailyBudget{ledger: cfg.Ledger, limitUSD: cfg.DailyBudgetUSD, log: log}
+}
+
 func (b dailyBudget) Spend(ctx context.Context, usd float64) {
 	if err := b.ledger.Add(ctx, usd); err != nil {
 		b.log.WithError(err).Error("a session's cost could not be added to the day's total")

@@ -257,7 +257,7 @@ func (d *driver) work(ctx context.Context) error {
 	if d.run.store.Record().State.Request.Planning != nil {
 		sessions := &planSessions{
 			issue: d.run.target.Issue, store: d.run.store, inbox: d.run.inbox, base: d.base, agents: d.cfg.Agents,
-			budget: d.budget(), draining: d.draining, observe: d.observe,
+			budget: newDailyBudget(d.cfg, d.run.log), draining: d.draining, observe: d.observe,
 		}
 		return sessions.run(ctx)
 	}

@@ -104,7 +104,8 @@ func Verification(of *record.Verification, links Links, room int) string {
 		room -= len(part)
 		return part
 	}
-	eyes := take(v.eyes(), room/2)
+	items := v.eyes()
+	eyes := take(items, room/2)
 	var printed string
 	if v.Output != "" {
 		printed = folded("What failed", output(v.Output, min(6000, room/8)))
@@ -112,7 +113,7 @@ func Verification(of *record.Verification, links Links, room int) string {
 	}
 	reading := take(v.readingOrder(), room/2)
 	facts, opinions := v.findings(v.story, v.measured(&v.Result, v.Story("")))
-	measured := take(slices.DeleteFunc(facts, func(fact string) bool { return slices.Contains(v.eyes(), fact) }), room/2)
+	measured := take(slices.DeleteFunc(facts, func(fact string) bool { return slices.Contains(items, fact) }), room/2)
 	return paragraphs(top, section("## Needs your eyes", eyes), printed, section("## Read in this order", reading),
 		section("## Measured", measured), section("## Criteria and review", take(opinions, room)))
 }
