@@ -214,9 +214,9 @@ func (s *codeRabbitStream) accountError(now time.Time) error {
 			n, _ := strconv.Atoi(part[1])
 			wait += time.Duration(n) * units[part[2]]
 		}
-		return &agent.LimitError{Until: now.Add(min(cmp.Or(wait, codeRabbitWait), 24*time.Hour)), Message: message}
+		return &agent.LimitError{Provider: codeRabbitProgram, Until: now.Add(min(cmp.Or(wait, codeRabbitWait), 24*time.Hour)), Message: message}
 	case strings.Contains(s.failure.ErrorType, "auth"):
-		return &agent.AccountError{Message: message + " (run `coderabbit auth login`, or check " + codeRabbitKey + ")"}
+		return &agent.AccountError{Provider: codeRabbitProgram, Message: message + " (run `coderabbit auth login`, or check " + codeRabbitKey + ")"}
 	}
 	return nil
 }

@@ -39,9 +39,12 @@ type Session struct {
 	Model string
 	// Timeout bounds the session, and IdleTimeout the silence of an agent that streams events. Zero is no bound.
 	Timeout, IdleTimeout time.Duration
-	// BudgetUSD is what is left to spend; zero is no limit.
+	// BudgetUSD is the session's reservation; zero is no limit.
 	BudgetUSD float64
-	Site      proc.Site
+	// Spent is told of each further amount as it is spent: one call at a time, and never after Run returns.
+	// The amounts are positive, and add up to Result.Spend.USD. It may be nil.
+	Spent func(usd float64)
+	Site  proc.Site
 	// Instructions is the repository's CLAUDE.md, for sessions that do not load it themselves.
 	Instructions string
 	// ReadDirs are directories outside the checkout that the session needs to read.
@@ -58,15 +61,19 @@ type Result struct {
 	Message string
 	// Failure says why the session failed; it is empty when it did not.
 	Failure string
-	Spend   record.Spend
+	// OutOfBudget is set, with a Failure, when the session was ended because its reservation was used up.
+	OutOfBudget bool
+	Spend       record.Spend
 }
 
 // Agent runs sessions, and may run several at once.
 type Agent interface {
 	Name() string
+	// Provider names whose limits and account the agent depends on, as its errors do. It runs nothing.
+	Provider() string
 	// Check confirms that the agent is installed and logged in. It spends nothing, and its error gives the remedy.
 	Check(ctx context.Context, site proc.Site) error
-	// Run returns an error when ctx ended, for a *LimitError or an *AccountError, and for Ralph's own faults.
+	// Run returns an error when ctx ended, for a *LimitError, *AccountError or *StartError, and for Ralph's own faults.
 	// Result.Spend is valid with an error too.
 	Run(ctx context.Context, s Session) (Result, error)
 }
@@ -114,5 +121,5 @@ func checkModel(model string) error {
 	if model == "" || modelName.MatchString(model) {
 		return nil
 	}
-	return fmt.Errorf("%.80q is not a model name: give the name alone, such as claude-sonnet-5-5", model)
+	return &StartError{fmt.Sprintf("%.80q is not a model name: give the name alone, such as claude-sonnet-5-5", model)}
 }

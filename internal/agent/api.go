@@ -34,6 +34,10 @@ type apiAgent struct {
 
 func (a apiAgent) Name() string { return apiName }
 
+func (a apiAgent) Provider() string { return anthropicAPI.name }
+
+var apiIdentity = identity{name: apiName, provider: anthropicAPI.name, loginRemedy: apiLoginRemedy}
+
 // key leaves out a subscription's token, which only Claude Code may use.
 func (a apiAgent) key() (sdkoption.RequestOption, bool) {
 	own := variables(a.host.Environ)
@@ -46,7 +50,7 @@ func (a apiAgent) key() (sdkoption.RequestOption, bool) {
 
 func (a apiAgent) Check(context.Context, proc.Site) error {
 	if _, ok := a.key(); !ok {
-		return &AccountError{"API mode has no key: " + apiLoginRemedy}
+		return &AccountError{Provider: a.Provider(), Message: "API mode has no key: " + apiLoginRemedy}
 	}
 	if _, err := modelproxy.ParseBaseURL(anthropicAPI.baseURL(a.host.Environ)); err != nil {
 		return fmt.Errorf("reading %s: %w", anthropicAPI.baseURLVar, err)
@@ -57,7 +61,7 @@ func (a apiAgent) Check(context.Context, proc.Site) error {
 func (a apiAgent) Run(ctx context.Context, s Session) (Result, error) {
 	s.Model = cmp.Or(s.Model, a.model, apiDefaultModel)
 	if err := checkModel(s.Model); err != nil {
-		return unstarted(err), nil
+		return Result{}, err
 	}
 	if err := a.Check(ctx, s.Site); err != nil {
 		return Result{}, err
@@ -85,6 +89,10 @@ func (a apiAgent) Run(ctx context.Context, s Session) (Result, error) {
 		failure, err = fmt.Sprintf("%s timed out after %s", apiName, s.Timeout), nil
 	}
 	result := Result{Message: a.host.Redactor.String(c.message), Failure: failure, Spend: c.spend(a.host.Prices, apiName)}
+	result.OutOfBudget = failure != "" && s.BudgetUSD > 0 && result.Spend.USD >= s.BudgetUSD
+	if s.Spent != nil && result.Spend.USD > 0 {
+		s.Spent(result.Spend.USD)
+	}
 	if !c.worked {
 		result.Spend.Unpriced = 0 // No model answered, so nothing was charged.
 	}
@@ -150,7 +158,7 @@ func (c *conversation) run(ctx context.Context) (failure string, err error) {
 			return "", err
 		}
 		if c.problem != nil {
-			if fault := c.problem.fault(apiName, apiLoginRemedy, time.Now()); fault != nil {
+			if fault := c.problem.fault(apiIdentity, time.Now()); fault != nil {
 				return "", fault
 			}
 			return apiName + " failed: " + oneLine(c.problem.text, maxErrorText), nil

@@ -24,8 +24,8 @@ func (a autoAgent) pick(site proc.Site) (Agent, error) {
 	if _, ok := api.key(); ok {
 		return api, nil
 	}
-	return nil, fmt.Errorf("no agent is installed: install one of %s, or set ANTHROPIC_API_KEY for API mode, or set agent_command in ralph.json",
-		strings.Join(Names(), ", "))
+	return nil, &StartError{fmt.Sprintf("no agent is installed: install one of %s, or set ANTHROPIC_API_KEY for API mode, or set agent_command in ralph.json",
+		strings.Join(Names(), ", "))}
 }
 
 func (a autoAgent) Name() string {
@@ -34,6 +34,14 @@ func (a autoAgent) Name() string {
 		return "auto"
 	}
 	return picked.Name()
+}
+
+func (a autoAgent) Provider() string {
+	picked, err := a.pick(proc.Site{Env: a.host.Environ})
+	if err != nil {
+		return "auto"
+	}
+	return picked.Provider()
 }
 
 func (a autoAgent) Check(ctx context.Context, site proc.Site) error {

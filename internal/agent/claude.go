@@ -12,6 +12,7 @@ import (
 
 var claude = adapter{
 	name:       "claude",
+	api:        anthropicAPI,
 	programs:   []string{"claude"},
 	install:    "npm install -g @anthropic-ai/claude-code",
 	login:      "run `claude auth login`",

@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"ralph/internal/proc"
-	"ralph/internal/record"
 )
 
 // An adapter says how to drive one CLI. Each takes its prompt on standard input, and prints one JSON event a line.
 type adapter struct {
 	name string
+	// api is the one provider that the CLI speaks to. It is nil for a CLI that has several, or a service of its own.
+	api *provider
 	// programs are the CLI's names. "auto" looks only for the first.
 	programs []string
 	install  string
@@ -74,13 +75,20 @@ type cliAgent struct {
 
 func (a cliAgent) Name() string { return a.name }
 
+func (a cliAgent) Provider() string {
+	if a.api != nil {
+		return a.api.name
+	}
+	return a.name
+}
+
 func (a cliAgent) program(site proc.Site) (string, error) {
 	for _, name := range a.programs {
 		if path, ok := site.LookPath(name); ok {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("%s is not installed, or not on the PATH: %s", a.name, a.install)
+	return "", &StartError{fmt.Sprintf("%s is not installed, or not on the PATH: %s", a.name, a.install)}
 }
 
 func (a cliAgent) loginRemedy() string {
@@ -104,7 +112,7 @@ func (a cliAgent) Check(ctx context.Context, site proc.Site) error {
 		err = a.checkLogin(ctx, site, program)
 	}
 	if errors.Is(err, errNoLogin) {
-		return &AccountError{fmt.Sprintf("%s is not logged in: %s", a.name, a.loginRemedy())}
+		return &AccountError{Provider: a.Provider(), Message: fmt.Sprintf("%s is not logged in: %s", a.name, a.loginRemedy())}
 	}
 	return err
 }
@@ -112,7 +120,7 @@ func (a cliAgent) Check(ctx context.Context, site proc.Site) error {
 func (a cliAgent) Run(ctx context.Context, s Session) (Result, error) {
 	s.Model = cmp.Or(s.Model, a.model)
 	if err := checkModel(s.Model); err != nil {
-		return unstarted(err), nil
+		return Result{}, err
 	}
 	program, err := a.program(s.Site)
 	if err != nil {
@@ -124,12 +132,8 @@ func (a cliAgent) Run(ctx context.Context, s Session) (Result, error) {
 	}
 	defer l.close()
 	argv := append([]string{cmp.Or(l.wrappers[program], program)}, a.prepare(l)...)
-	return l.run(ctx, process{name: a.name, argv: argv, stdin: s.Prompt, loginRemedy: a.loginRemedy(), reader: a.newReader()})
-}
-
-// unstarted is the result of a session that the story's own settings kept from starting.
-func unstarted(reason error) Result {
-	return Result{Failure: reason.Error(), Spend: record.Spend{Sessions: 1}}
+	who := identity{name: a.name, provider: a.Provider(), loginRemedy: a.loginRemedy()}
+	return l.run(ctx, process{identity: who, argv: argv, stdin: s.Prompt, reader: a.newReader()})
 }
 
 // option returns the flag before each value that is not empty.

@@ -126,7 +126,7 @@ func TestResetTimes(t *testing.T) {
 		"usage limit": limitWait,
 	} {
 		var limit *LimitError
-		if err := (problem{text: text, resetAt: codexReset(text, now)}).fault("codex", "", now); !errors.As(err, &limit) || limit.Until.Sub(now) != want {
+		if err := (problem{text: text, resetAt: codexReset(text, now)}).fault(identity{}, now); !errors.As(err, &limit) || limit.Until.Sub(now) != want {
 			t.Errorf("%s: %#v", text, err)
 		}
 	}
@@ -235,7 +235,7 @@ func TestModelStaysInert(t *testing.T) {
 	b.standIn("claude", "echo ran > ran.txt")
 	for _, model := range []string{"--settings=x", "a b", "a\nb", "$(id)", "@file"} {
 		b.session.Model = model
-		if result, err := b.run("claude"); err != nil || !strings.Contains(result.Failure, "not a model name") || b.file("ran.txt") != "" {
+		if result, err := b.run("claude"); outcome(result, err) != "start" || b.file("ran.txt") != "" {
 			t.Errorf("story's model %q: %+v, %v", model, result, err)
 		}
 		if _, err := b.host.New(config.Agent{Model: model}); err == nil {

@@ -17,6 +17,7 @@ import (
 
 var codex = adapter{
 	name:       "codex",
+	api:        openAIAPI,
 	programs:   []string{"codex"},
 	install:    "npm install -g @openai/codex",
 	login:      "run `codex login`",

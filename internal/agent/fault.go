@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -18,6 +19,8 @@ type LimitError struct {
 	Message string
 	// Outage is set for a server error or a plain rate limit, and not for a usage limit.
 	Outage bool
+	// Provider is the agent's.
+	Provider string
 }
 
 func (e *LimitError) Error() string { return e.Message }
@@ -25,9 +28,30 @@ func (e *LimitError) Error() string { return e.Message }
 // AccountError is a login or billing fault, which a person must put right.
 type AccountError struct {
 	Message string
+	// Billing is set for a fault of credit or billing, and not for one of login.
+	Billing bool
+	// Provider is the agent's.
+	Provider string
 }
 
 func (e *AccountError) Error() string { return e.Message }
+
+// StartError says that the agent could not start, and that no model answered. Its message names the cause and the fix.
+type StartError struct {
+	Message string
+}
+
+func (e *StartError) Error() string { return e.Message }
+
+// ErrOutOfBudget is for work of several sessions that ended because their shared reservation was used up.
+var ErrOutOfBudget = errors.New("the budget ran out")
+
+// An identity is how errors speak of an agent.
+type identity struct {
+	name, provider string
+	// loginRemedy says how to put a login fault right.
+	loginRemedy string
+}
 
 const (
 	outageWait = 2 * time.Minute
@@ -93,17 +117,26 @@ func (p problem) hopeless() bool {
 }
 
 // fault returns the error that p amounts to, or nil when it is the story's own failure.
-func (p problem) fault(agent, loginRemedy string, now time.Time) error {
+func (p problem) fault(who identity, now time.Time) error {
 	said := oneLine(p.text, maxErrorText)
 	switch p.classify() {
 	case loginFault:
-		return &AccountError{fmt.Sprintf("%s could not log in (%s): %s", agent, said, loginRemedy)}
+		return &AccountError{Provider: who.provider, Message: fmt.Sprintf("%s could not log in (%s): %s", who.name, said, who.loginRemedy)}
 	case billingFault:
-		return &AccountError{fmt.Sprintf("%s has a billing problem (%s): check the account's credit and plan", agent, said)}
+		return &AccountError{
+			Provider: who.provider, Billing: true,
+			Message: fmt.Sprintf("%s has a billing problem (%s): check the account's credit and plan", who.name, said),
+		}
 	case usageLimit:
-		return &LimitError{Until: p.retryAt(now, limitWait), Message: fmt.Sprintf("%s reached its usage limit (%s)", agent, said)}
+		return &LimitError{
+			Provider: who.provider, Until: p.retryAt(now, limitWait),
+			Message: fmt.Sprintf("%s reached its usage limit (%s)", who.name, said),
+		}
 	case outage:
-		return &LimitError{Until: p.retryAt(now, outageWait), Message: fmt.Sprintf("%s's provider is busy or unreachable (%s)", agent, said), Outage: true}
+		return &LimitError{
+			Provider: who.provider, Until: p.retryAt(now, outageWait), Outage: true,
+			Message: fmt.Sprintf("%s's provider is busy or unreachable (%s)", who.name, said),
+		}
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 var gemini = adapter{
 	name:       "gemini",
+	api:        geminiAPI,
 	programs:   []string{"gemini"},
 	install:    "npm install -g @google/gemini-cli",
 	login:      "run `gemini` and sign in",

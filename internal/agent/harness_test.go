@@ -145,6 +145,8 @@ func outcome(result Result, err error) string {
 	var limit *LimitError
 	var account *AccountError
 	switch {
+	case errors.As(err, new(*StartError)):
+		return "start"
 	case errors.As(err, &account):
 		return "account"
 	case errors.As(err, &limit) && limit.Outage:

@@ -15,6 +15,7 @@ import (
 
 // A provider is a model API that the proxy can stand in front of.
 type provider struct {
+	name string
 	// keys are in order of preference.
 	keys       []keyVar
 	baseURLVar string
@@ -29,6 +30,7 @@ type keyVar struct {
 
 var (
 	anthropicAPI = &provider{
+		name: "anthropic",
 		keys: []keyVar{
 			{"ANTHROPIC_API_KEY", modelproxy.APIKey},
 			{"ANTHROPIC_AUTH_TOKEN", modelproxy.Bearer},
@@ -38,11 +40,13 @@ var (
 		defaultURL: "https://api.anthropic.com",
 	}
 	openAIAPI = &provider{
+		name:       "openai",
 		keys:       []keyVar{{"CODEX_API_KEY", modelproxy.Bearer}, {"OPENAI_API_KEY", modelproxy.Bearer}},
 		baseURLVar: "OPENAI_BASE_URL",
 		defaultURL: "https://api.openai.com/v1",
 	}
 	geminiAPI = &provider{
+		name:       "google",
 		keys:       []keyVar{{"GEMINI_API_KEY", modelproxy.GoogleKey}, {"GOOGLE_API_KEY", modelproxy.GoogleKey}},
 		baseURLVar: "GOOGLE_GEMINI_BASE_URL",
 		defaultURL: "https://generativelanguage.googleapis.com",

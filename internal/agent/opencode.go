@@ -44,11 +44,11 @@ func prepareOpenCode(l *launch) []string {
 func (l *launch) providerEntries(anthropicPath, format string) string {
 	var entries []string
 	for _, p := range []struct {
-		api        *provider
-		name, path string
-	}{{anthropicAPI, "anthropic", anthropicPath}, {openAIAPI, "openai", ""}, {geminiAPI, "google", "/v1beta"}} {
+		api  *provider
+		path string
+	}{{anthropicAPI, anthropicPath}, {openAIAPI, ""}, {geminiAPI, "/v1beta"}} {
 		if e, ok := l.endpoints[p.api]; ok {
-			entries = append(entries, fmt.Sprintf(format, jsonString(p.name), jsonString(e.url+p.path), jsonString(e.key)))
+			entries = append(entries, fmt.Sprintf(format, jsonString(p.api.name), jsonString(e.url+p.path), jsonString(e.key)))
 		}
 	}
 	return strings.Join(entries, ",")

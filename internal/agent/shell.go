@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,12 @@ func (a shellAgent) Name() string {
 	return "agent_command"
 }
 
+// Provider is different for each command, so that one repository's script cannot speak for another's.
+func (a shellAgent) Provider() string {
+	sum := sha256.Sum256([]byte(a.script.text))
+	return fmt.Sprintf("%s-%x", a.Name(), sum[:4])
+}
+
 func (a shellAgent) Check(ctx context.Context, site proc.Site) error {
 	if a.script.file == nil {
 		// The shell itself has the last word on its syntax.
@@ -61,7 +68,7 @@ func (a shellAgent) Check(ctx context.Context, site proc.Site) error {
 func (a shellAgent) Run(ctx context.Context, s Session) (Result, error) {
 	s.Model = cmp.Or(s.Model, a.model)
 	if err := checkModel(s.Model); err != nil {
-		return unstarted(err), nil
+		return Result{}, err
 	}
 	l, err := a.host.newLaunch(s)
 	if err != nil {
@@ -81,7 +88,8 @@ func (a shellAgent) Run(ctx context.Context, s Session) (Result, error) {
 			l.inherit(codeRabbitKey)
 		}
 	}
-	p := process{name: a.Name(), argv: proc.Shell(a.script.text), stdin: s.Prompt, loginRemedy: "check the model key", reader: a.reader()}
+	who := identity{name: a.Name(), provider: a.Provider(), loginRemedy: "check the model key"}
+	p := process{identity: who, argv: proc.Shell(a.script.text), stdin: s.Prompt, reader: a.reader()}
 	if strings.Contains(a.script.text, promptFile) {
 		path := l.write("prompt.md", s.Prompt)
 		l.set(promptFileVar, path)

@@ -34,10 +34,9 @@ type finisher interface {
 
 // A process is a session's program, and how to read it.
 type process struct {
-	name        string
-	argv        []string
-	stdin       string
-	loginRemedy string
+	identity
+	argv  []string
+	stdin string
 	// reader is nil for a command whose output is plain text.
 	reader reader
 }
@@ -95,6 +94,9 @@ func (l *launch) run(ctx context.Context, p process) (Result, error) {
 		f.finish(s.transcript, exit.ExitCode)
 	}
 	result := s.result()
+	if l.Spent != nil && result.Spend.USD > 0 {
+		l.Spent(result.Spend.USD)
+	}
 	if err != nil {
 		return result, fmt.Errorf("running %s: %w", p.name, err)
 	}
@@ -178,7 +180,11 @@ func (s *supervisor) judge(result Result, exit proc.Result, why ending) (Result,
 	case t.done && t.problem == nil && (exit.ExitCode == 0 || killed):
 		return result, nil
 	}
-	if err := s.cause(killed).fault(s.name, s.loginRemedy, time.Now()); err != nil {
+	if budget := s.launch.BudgetUSD; budget > 0 && result.Spend.USD >= budget {
+		result.OutOfBudget, result.Failure = true, fmt.Sprintf("the session used the $%.2f that was left of the budget", budget)
+		return result, nil
+	}
+	if err := s.cause(killed).fault(s.identity, time.Now()); err != nil {
 		if s.reader != nil && !t.worked {
 			result.Spend.Unpriced = 0 // No model answered, so nothing was charged.
 		}

@@ -126,7 +126,9 @@ type Spend struct {
 	USD      float64 `json:"usd"`
 	Sessions int     `json:"sessions"`
 	// Unpriced counts the sessions whose cost is unknown, and so is not in USD.
-	Unpriced     int   `json:"unpriced,omitempty"`
+	Unpriced int `json:"unpriced,omitempty"`
+	// Estimated counts the sessions whose cost in USD used a cautious price.
+	Estimated    int   `json:"estimated,omitempty"`
 	InputTokens  int64 `json:"input_tokens,omitempty"`
 	CachedTokens int64 `json:"cached_tokens,omitempty"`
 	OutputTokens int64 `json:"output_tokens,omitempty"`
@@ -137,6 +139,7 @@ func (s *Spend) Add(other Spend) {
 	s.USD += other.USD
 	s.Sessions += other.Sessions
 	s.Unpriced += other.Unpriced
+	s.Estimated += other.Estimated
 	s.InputTokens += other.InputTokens
 	s.CachedTokens += other.CachedTokens
 	s.OutputTokens += other.OutputTokens
