@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -28,6 +29,8 @@ const (
 	maxEvent       = 1 << 20
 	maxEvents      = 1000
 )
+
+var errNoCodeRabbit = &agent.StartError{Message: "coderabbit is not on the PATH: install the CodeRabbit CLI, or change review.agent_command"}
 
 // codeRabbit reviews with CodeRabbit's CLI, which reports findings and judges no criteria.
 type codeRabbit struct {
@@ -51,7 +54,7 @@ func (codeRabbit) judgesCriteria() bool { return false }
 
 func (c codeRabbit) Check(_ context.Context, site proc.Site) error {
 	if _, ok := site.LookPath(codeRabbitProgram); !ok {
-		return errors.New("coderabbit is not on the PATH: install the CodeRabbit CLI, or change review.agent_command")
+		return errNoCodeRabbit
 	}
 	if c.worker && c.key == "" {
 		return errors.New("there is no key for CodeRabbit: set " + codeRabbitKey + " on the worker to an Agentic API key")
@@ -73,6 +76,9 @@ func (c codeRabbit) review(ctx context.Context, q question) (opinion, record.Spe
 	result, err := q.Session.Site.Run(ctx, command)
 	if ctx.Err() != nil {
 		return opinion{}, spend, context.Cause(ctx)
+	}
+	if errors.Is(err, exec.ErrNotFound) {
+		return opinion{}, record.Spend{}, errNoCodeRabbit
 	}
 	if err != nil {
 		return opinion{}, spend, &UnreadableError{Reason: err.Error()}

@@ -30,6 +30,9 @@ func (m model) review(ctx context.Context, q question) (opinion, record.Spend, e
 	if err != nil {
 		return opinion{}, result.Spend, err
 	}
+	if result.OutOfBudget {
+		return opinion{}, result.Spend, agent.ErrOutOfBudget
+	}
 	if result.Failure != "" {
 		return opinion{}, result.Spend, &UnreadableError{Reason: "the session failed: " + result.Failure}
 	}

@@ -136,7 +136,8 @@ func (p *Panel) Check(ctx context.Context, site proc.Site) error {
 }
 
 // Judge asks every reviewer, and calls restore after each session to throw away what it did to the files.
-// It returns an *UnreadableError, an agent's *LimitError or *AccountError, or the error of ctx or restore.
+// It returns an *UnreadableError, an agent's *LimitError, *AccountError or *StartError, the error of ctx or restore,
+// or agent.ErrOutOfBudget when the sessions have together used the request's budget.
 // Verdict.Spend is valid with an error too.
 func (p *Panel) Judge(ctx context.Context, req Request, restore func() error) (Verdict, error) {
 	h := &reviewSession{Request: req, restore: restore, tally: newTally(req)}
@@ -177,12 +178,12 @@ func (h *reviewSession) ask(ctx context.Context, r reviewer, q question, tries i
 		if err := ctx.Err(); err != nil {
 			return opinion{}, err
 		}
-		q.Request = h.Request
-		if h.Session.BudgetUSD > 0 {
-			if q.Session.BudgetUSD -= h.spend.USD; q.Session.BudgetUSD <= 0 {
-				return opinion{}, &UnreadableError{Reason: "the budget ran out"}
-			}
+		session, err := h.Session.After(h.spend.USD)
+		if err != nil {
+			return opinion{}, err
 		}
+		q.Request = h.Request
+		q.Session = session
 		o, spend, err := r.review(ctx, q)
 		h.spend.Add(spend)
 		unreadable, again := errors.AsType[*UnreadableError](err)

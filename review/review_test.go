@@ -196,12 +196,37 @@ func TestBudgetScreenshotsAndLimits(t *testing.T) {
 	}
 }
 
-func TestNoTryStartsOnceTheBudgetIsSpent(t *testing.T) {
-	a, req := &costly{}, request()
-	req.Session.BudgetUSD = 1
-	_, err := (&Panel{[]reviewer{model{a}}}).Judge(t.Context(), req, func() error { return nil })
-	if _, ok := errors.AsType[*UnreadableError](err); !ok || len(a.sessions) != 1 {
-		t.Errorf("got %v after %d sessions; want no verdict after one", err, len(a.sessions))
+// fixed stands in for an agent whose sessions all end in the same way.
+type fixed struct {
+	agent.Agent
+	result   agent.Result
+	err      error
+	sessions int
+}
+
+func (f *fixed) Run(_ context.Context, s agent.Session) (agent.Result, error) {
+	f.sessions++
+	s.Spent(f.result.Spend.USD)
+	return f.result, f.err
+}
+
+func TestNoFurtherSessionStarts(t *testing.T) {
+	unstarted := &agent.StartError{Message: "unknown flag"}
+	for name, c := range map[string]struct {
+		fixed
+		want error
+	}{
+		"a retry":             {fixed{result: agent.Result{Spend: record.Spend{USD: 2}}}, agent.ErrOutOfBudget},
+		"the second reviewer": {fixed{result: agent.Result{Message: approval, Spend: record.Spend{USD: 2}}}, agent.ErrOutOfBudget},
+		"a stopped session":   {fixed{result: agent.Result{Failure: "stopped", OutOfBudget: true, Spend: record.Spend{USD: 1}}}, agent.ErrOutOfBudget},
+		"a reviewer's flags":  {fixed{err: unstarted}, unstarted},
+	} {
+		req, spent := request(), 0.0
+		req.Session.BudgetUSD, req.Session.Spent = 2, func(usd float64) { spent += usd }
+		v, err := (&Panel{[]reviewer{model{&c.fixed}, model{&c.fixed}}}).Judge(t.Context(), req, func() error { return nil })
+		if !errors.Is(err, c.want) || c.sessions != 1 || v.Review.Passed || spent != v.Spend.USD {
+			t.Errorf("%s: got %+v, %v after %d sessions", name, v, err, c.sessions)
+		}
 	}
 }
 

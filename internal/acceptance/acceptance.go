@@ -84,7 +84,7 @@ func Wanted(story prd.Story, found check.Evidence) bool {
 }
 
 // Test has tests written, and runs them. What goes wrong with the session or its tests is the result's Problem; the
-// error is that of ctx, Run or the machine.
+// error is agent.ErrOutOfBudget, or that of the agent, ctx, Run or the machine.
 func (t *Tester) Test(ctx context.Context, req Request) (Result, error) {
 	req.Story.Criteria = criterion.ToJudge(req.Story)
 	result, err := t.test(ctx, req)
@@ -135,7 +135,9 @@ func (t *Tester) write(ctx context.Context, req Request) (said agent.Result, err
 		return said, err
 	}
 	err = req.Run(func() (_ record.Spend, err error) {
-		said, err = t.Run(ctx, s)
+		if said, err = t.Run(ctx, s); err == nil && said.OutOfBudget {
+			err = agent.ErrOutOfBudget
+		}
 		return said.Spend, err
 	})
 	if err == nil && said.Failure == "" && req.Config.Format != "" {

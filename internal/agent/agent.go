@@ -55,6 +55,18 @@ type Session struct {
 	Activity func(line string)
 }
 
+// After returns the session that may follow others which share its reservation and have spent usd.
+// Its error matches ErrOutOfBudget when nothing is left.
+func (s Session) After(usd float64) (Session, error) {
+	if s.BudgetUSD == 0 {
+		return s, nil
+	}
+	if s.BudgetUSD -= usd; s.BudgetUSD <= leastAmount {
+		return Session{}, ErrOutOfBudget
+	}
+	return s, nil
+}
+
 // Result is how a session ended.
 type Result struct {
 	// Message is the agent's final message.
@@ -87,6 +99,15 @@ type Host struct {
 	Worker   bool
 	Prices   Prices
 	Redactor *redact.Redactor
+	// timer replaces time.After between the tries of a request. It may be nil.
+	timer func(time.Duration) <-chan time.Time
+}
+
+func (h Host) after(d time.Duration) <-chan time.Time {
+	if h.timer != nil {
+		return h.timer(d)
+	}
+	return time.After(d)
 }
 
 // New returns the agent that cfg names.

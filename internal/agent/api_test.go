@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,7 +20,9 @@ type object = fakemodel.Object
 
 func newAPIBench(t *testing.T, script fakemodel.Script) (*bench, *fakemodel.Server) {
 	model := fakemodel.Start(t, script)
-	return newBench(t, true, model.Env()...), model
+	b := newBench(t, true, model.Env()...)
+	b.host.timer = func(time.Duration) <-chan time.Time { return time.After(0) }
+	return b, model
 }
 
 func lastRequest(model *fakemodel.Server) fakemodel.Request {
@@ -115,6 +118,7 @@ func TestAPIFaults(t *testing.T) {
 		"login":     {refuse(401, "no", "0"), "account", 1},
 		"billing":   {refuse(400, "Your credit balance is too low", "0"), "account", 1},
 		"too long":  {refuse(400, "prompt is too long", "0"), "failure", 1},
+		"model":     {refuse(404, "model: nope", "0"), "start", 1},
 		"overload":  {refuse(529, "Overloaded", "0"), "outage", maxRequestTries},
 		"long wait": {refuse(429, "Slow down", "3600"), "outage", 1},
 		"limit":     {fakemodel.UsageLimit(time.Now().Add(time.Hour)), "limit", 1},
@@ -145,12 +149,75 @@ func TestAPIRetriesABrokenStream(t *testing.T) {
 	}
 }
 
+func TestAPIRidesOutMinutesOfOutage(t *testing.T) {
+	t.Parallel()
+	for lasts, want := range map[time.Duration]string{5 * time.Minute: "success", 10 * time.Minute: "outage"} {
+		var waited atomic.Int64
+		b, _ := newAPIBench(t, func(fakemodel.Request) fakemodel.Reply {
+			if time.Duration(waited.Load()) >= lasts {
+				return fakemodel.Say("Done.")
+			}
+			busy := fakemodel.Refuse(529, "overloaded_error", "Overloaded")
+			busy.Header.Set("Retry-After", "5")
+			return busy
+		})
+		b.host.timer = func(d time.Duration) <-chan time.Time {
+			waited.Add(int64(d))
+			return time.After(0)
+		}
+		if got := outcome(b.run(apiName)); got != want {
+			t.Errorf("an outage of %s gave %s after %s", lasts, got, time.Duration(waited.Load()))
+		}
+	}
+
+	b, _ := newAPIBench(t, fakemodel.Steps(fakemodel.Refuse(529, "overloaded_error", "Overloaded")))
+	b.host.timer, b.session.Timeout = func(time.Duration) <-chan time.Time { return nil }, 2*time.Second
+	var limit *LimitError
+	if _, err := b.run(apiName); !errors.As(err, &limit) || limit.Provider != "anthropic" {
+		t.Errorf("an outage that outlasts the session's time gave %#v", err)
+	}
+}
+
+func TestAPICompacts(t *testing.T) {
+	t.Parallel()
+	// The model counts four bytes to a token, and each turn adds 7,000 tokens.
+	for window, wantRefusals := range map[int]bool{200_000: false, 40_000: true} {
+		var turns, refusals atomic.Int32
+		b, model := newAPIBench(t, func(r fakemodel.Request) fakemodel.Reply {
+			size := len(r.Body) / 4
+			if size > window {
+				refusals.Add(1)
+				return fakemodel.Refuse(400, "invalid_request_error", "prompt is too long")
+			}
+			if turns.Add(1) > 32 {
+				return fakemodel.Say("Done.")
+			}
+			reply := fakemodel.Run(fmt.Sprintf("echo turn-%d; head -c 28000 /dev/zero | tr '\\0' x", turns.Load()))
+			reply.InputTokens = int64(size)
+			return reply
+		})
+		b.succeed(apiName)
+		b.wantActivity("compacted")
+		last := lastRequest(model)
+		wantAll(t, "the last prompt", last.Prompt, b.session.Prompt, fmt.Sprintf("Output: turn-%d\n", 32-len(last.Results)))
+		if refusals.Load() > 0 != wantRefusals {
+			t.Errorf("a window of %d tokens refused %d requests", window, refusals.Load())
+		}
+	}
+}
+
 func TestAPIStopsAtItsLimits(t *testing.T) {
 	t.Parallel()
 	b, model := newAPIBench(t, fakemodel.Steps(fakemodel.Run("true")))
 	b.session.BudgetUSD = listCost(apiDefaultModel, 2.5)
-	if result, err := b.run(apiName); err != nil || !strings.Contains(result.Failure, "budget") || len(model.Requests()) != 3 {
+	if result, err := b.run(apiName); outcome(result, err) != "budget" || len(model.Requests()) != 3 {
 		t.Errorf("over budget: %+v, %v after %d requests", result, err, len(model.Requests()))
+	}
+
+	b, _ = newAPIBench(t, fakemodel.Steps(fakemodel.Say("Done.")))
+	b.session.Model, b.session.BudgetUSD = "unheard-of", 0.001
+	if spend := b.succeed(apiName).Spend; !near(spend.USD, listCost("claude-fable-5", 1)) || spend.Estimated != 1 || spend.Unpriced != 0 {
+		t.Errorf("a last reply that went over, at no known price: %+v", spend)
 	}
 
 	b, _ = newAPIBench(t, fakemodel.Steps(fakemodel.Run("sleep 600")))

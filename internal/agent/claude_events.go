@@ -21,6 +21,9 @@ type claudeEvent struct {
 		Type    string        `json:"type"`
 		Message claudeMessage `json:"message"`
 		Usage   claudeUsage   `json:"usage"`
+		Delta   struct {
+			StopReason string `json:"stop_reason"`
+		} `json:"delta"`
 	} `json:"event"`
 	// CursorCall has one entry, named after the tool.
 	CursorCall map[string]struct {
@@ -76,12 +79,15 @@ type claudeUsage struct {
 	CacheWrite int64 `json:"cache_creation_input_tokens"`
 }
 
-func (u claudeUsage) tokens() tokens { return tokens{u.Input, u.Output, u.CacheRead, u.CacheWrite} }
+func (u claudeUsage) tokens() tokens {
+	return tokens{Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite}
+}
 
 // claudeFaults maps the values of an event's "error". The rest are told apart by their HTTP status.
 var claudeFaults = map[string]faultKind{
 	"authentication_failed": loginFault,
 	"billing_error":         billingFault,
+	"model_not_found":       modelFault,
 	"rate_limit":            outage,
 	"overloaded":            outage,
 	"server_error":          outage,
@@ -95,6 +101,8 @@ type claudeReader struct {
 	// Every block of a message repeats its usage, so the latest message's is counted once.
 	messageID string
 	counted   tokens
+	// finished is set while the main conversation's latest reply is a final one.
+	finished bool
 }
 
 func (r *claudeReader) event(t *transcript, line []byte) {
@@ -147,6 +155,9 @@ func (r *claudeReader) report(t *transcript, p problem) {
 }
 
 func (r *claudeReader) partial(t *transcript, e claudeEvent) {
+	if kind := e.Partial.Type; e.Parent == "" && (kind == "message_start" || kind == "message_delta") {
+		r.finished = e.Partial.Delta.StopReason == "end_turn"
+	}
 	switch e.Partial.Type {
 	case "message_start":
 		t.progress()
@@ -161,13 +172,9 @@ func (r *claudeReader) count(t *transcript, m claudeMessage) {
 		r.messageID, r.counted = m.ID, tokens{}
 	}
 	t.model = cmp.Or(m.Model, t.model)
-	now, was := m.Usage.tokens(), r.counted
-	more := tokens{
-		max(now.input-was.input, 0), max(now.output-was.output, 0),
-		max(now.cacheRead-was.cacheRead, 0), max(now.cacheWrite-was.cacheWrite, 0),
-	}
-	r.counted = was.plus(more)
-	t.add(t.model, more)
+	more := m.Usage.tokens().Beyond(r.counted)
+	r.counted = r.counted.Plus(more)
+	t.meter.add(t.model, more, 0)
 }
 
 func (r *claudeReader) assistant(t *transcript, e claudeEvent) {
@@ -192,20 +199,24 @@ func (r *claudeReader) assistant(t *transcript, e claudeEvent) {
 }
 
 func (r *claudeReader) result(t *transcript, e claudeEvent) {
-	t.done, t.usd = true, max(t.usd, e.Cost)
-	if len(e.ModelUsage) > 0 {
-		t.byModel = nil
-		for model, u := range e.ModelUsage {
-			t.add(model, tokens{u.Input, u.Output, u.CacheRead, u.CacheWrite})
-		}
-	} else if e.Usage != (claudeUsage{}) {
-		t.byModel = nil
-		t.add(t.model, e.Usage.tokens())
+	totals := map[string]tokens{}
+	for model, u := range e.ModelUsage {
+		totals[model] = claudeUsage(u).tokens()
 	}
+	if len(totals) == 0 {
+		totals[t.model] = e.Usage.tokens()
+	}
+	t.meter.settle(totals, e.Cost)
+	t.done = true
 	said := cmp.Or(strings.Join(e.Errors, "; "), e.Error)
 	switch {
 	case !e.IsError:
 		t.worked, t.problem, t.message = true, nil, cmp.Or(cut.End(e.Result, maxMessage), t.message)
+	case e.Subtype == "error_max_budget_usd" && r.finished && t.problem == nil:
+		t.endedOverBudget = true
+	case e.Subtype == "error_max_budget_usd":
+		t.outOfBudget = true
+		t.report(problem{text: cmp.Or(said, e.Subtype)})
 	case t.problem != nil:
 	case said != "":
 		t.report(problem{status: e.Status, text: said})

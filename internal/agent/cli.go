@@ -126,7 +126,7 @@ func (a cliAgent) Run(ctx context.Context, s Session) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	l, err := a.host.newLaunch(s)
+	l, err := a.host.newLaunch(a.name, s)
 	if err != nil {
 		return Result{}, err
 	}

@@ -23,8 +23,8 @@ func (b *bench) replay(agent, script string) (Result, error) {
 func TestEveryAdapterReadsASuccess(t *testing.T) {
 	t.Parallel()
 	counted := record.Spend{Sessions: 1, InputTokens: 70, CachedTokens: 30, OutputTokens: 9}
-	priced, unpriced := counted, counted
-	priced.USD, unpriced.Unpriced = 0.25, 1
+	priced, estimated := counted, counted
+	priced.USD, estimated.USD, estimated.Estimated = 0.25, (70*10+30*1+9*50)/1e6, 1
 	for name, c := range map[string]struct {
 		events string
 		spend  record.Spend
@@ -35,13 +35,13 @@ func TestEveryAdapterReadsASuccess(t *testing.T) {
 		"codex": {`{"type":"error","message":"Reconnecting... 1/5 (unexpected status 503)"}
 {"type":"item.started","item":{"type":"command_execution","command":"make test"}}
 {"type":"item.completed","item":{"type":"agent_message","text":"Fixed the 401 usage limit."}}
-{"type":"turn.completed","usage":{"input_tokens":100,"cached_input_tokens":30,"output_tokens":9}}`, unpriced},
+{"type":"turn.completed","usage":{"input_tokens":100,"cached_input_tokens":30,"output_tokens":9}}`, estimated},
 		"gemini": {`{"type":"message","role":"user","content":"the prompt"}
 {"type":"message","role":"assistant","content":"First a test."}
 {"type":"tool_use","tool_name":"run_shell_command","parameters":{"command":"make test"}}
 {"type":"message","role":"assistant","content":"Fixed the 401"}
 {"type":"message","role":"assistant","content":" usage limit."}
-{"type":"result","status":"success","stats":{"models":{"m":{"total_tokens":109,"input_tokens":100,"cached":30,"output_tokens":4}}}}`, unpriced},
+{"type":"result","status":"success","stats":{"models":{"m":{"total_tokens":109,"input_tokens":100,"cached":30,"output_tokens":4}}}}`, estimated},
 		"copilot": {`{"type":"tool.execution_start","data":{"toolName":"bash","arguments":{"command":"make test"}}}
 {"type":"assistant.message","data":{"content":"Fixed the 401 usage limit."}}
 {"type":"result","exitCode":0}`, record.Spend{Sessions: 1, Unpriced: 1}},
@@ -53,7 +53,7 @@ func TestEveryAdapterReadsASuccess(t *testing.T) {
 {"type":"message_end","message":{"role":"toolResult","content":[{"text":"ok"}]}}
 {"type":"message_end","message":{"role":"assistant","content":[{"text":"Fixed the 401 usage limit."}],"stopReason":"stop","usage":{"input":70,"cacheRead":30,"output":9,"cost":{"total":0.25}}}}`, priced},
 		"amp": {`{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Bash","input":{"cmd":"make test"}}],"usage":{"input_tokens":70,"cache_read_input_tokens":30,"output_tokens":9}}}
-{"type":"result","subtype":"success","result":"Fixed the 401 usage limit."}`, unpriced},
+{"type":"result","subtype":"success","result":"Fixed the 401 usage limit."}`, estimated},
 		"cursor": {`{"type":"tool_call","subtype":"started","tool_call":{"shellToolCall":{"args":{"command":"make test"}},"toolCallId":"1"}}
 {"type":"result","is_error":false,"result":"Fixed the 401 usage limit."}`, record.Spend{Sessions: 1, Unpriced: 1}},
 	} {
@@ -84,7 +84,7 @@ func TestErrorsAreClassified(t *testing.T) {
 		{"claude", prints(`{"type":"assistant","error":"server_error","api_error_status":529}
 {"type":"result","subtype":"success","is_error":true}`) + "exit 1", "outage"},
 		{"claude", prints(`{"type":"assistant","error":"rate_limit","api_error_status":429}`) + "exit 1", "outage"},
-		{"claude", prints(`{"type":"result","subtype":"error_max_budget_usd","is_error":true,"errors":["Reached maximum budget ($5)"]}`) + "exit 1", "failure"},
+		{"claude", prints(`{"type":"result","subtype":"error_max_budget_usd","is_error":true,"errors":["Reached maximum budget ($5)"]}`) + "exit 1", "budget"},
 		{"claude", prints(claudeTurn+"\n"+`{"type":"result","is_error":true,"result":"I saw: invalid API key, usage limit"}`) + "echo 'HTTP 401' >&2; exit 1", "failure"},
 		{"claude", prints(claudeTurn), "failure"},
 		{"claude", prints(`{"type":"result"}`) + "exit 2", "failure"},
@@ -104,7 +104,14 @@ func TestErrorsAreClassified(t *testing.T) {
 		{"pi", prints(`{"type":"message_end","message":{"role":"assistant","stopReason":"error","errorMessage":"529 {}"}}`), "outage"},
 		{"amp", prints(`{"type":"result","is_error":true,"error":"Out of credits"}`) + "exit 1", "account"},
 		{"cursor", "echo 'Error: Authentication required.' >&2; exit 1", "account"},
-		{"cursor", "echo 'unknown option' >&2; exit 1", "failure"},
+		{"cursor", "echo 'unknown option' >&2; exit 1", "start"},
+		{"claude", "echo 'Illegal instruction' >&2; exit 132", "start"},
+		{"claude", prints(claudeTurn) + "echo 'unknown option' >&2; exit 127", "failure"},
+		{"claude", prints(`{"type":"result","is_error":true,"api_error_status":400,"result":"Prompt is too long"}`) + "exit 1", "failure"},
+		{"codex", codexFails("The 'nope' model is not supported when using Codex with a ChatGPT account."), "start"},
+		{"codex", codexFails("unexpected status 403: Project does not have access to model nope"), "start"},
+		{"codex", prints(`{"type":"item.completed","item":{"type":"reasoning"}}`) + codexFails("unexpected status 404"), "failure"},
+		{"gemini", geminiFails("Requested entity was not found.", "148"), "start"},
 	} {
 		t.Run(c.agent, func(t *testing.T) {
 			t.Parallel()
@@ -126,7 +133,7 @@ func TestResetTimes(t *testing.T) {
 		"usage limit": limitWait,
 	} {
 		var limit *LimitError
-		if err := (problem{text: text, resetAt: codexReset(text, now)}).fault(identity{}, now); !errors.As(err, &limit) || limit.Until.Sub(now) != want {
+		if err := (problem{text: text, resetAt: codexReset(text, now)}).fault(identity{}, false, now); !errors.As(err, &limit) || limit.Until.Sub(now) != want {
 			t.Errorf("%s: %#v", text, err)
 		}
 	}

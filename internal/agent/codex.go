@@ -144,7 +144,7 @@ func (codexReader) event(t *transcript, line []byte) {
 		t.done = e.Type == "turn.failed"
 	case e.Type == "turn.completed":
 		u := e.Usage
-		t.add(t.model, tokens{u.Input - u.CacheRead - u.CacheWrite, u.Output, u.CacheRead, u.CacheWrite})
+		t.meter.add(t.model, tokens{Input: u.Input - u.CacheRead - u.CacheWrite, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite}, 0)
 		t.done, t.problem = true, nil
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -78,6 +79,8 @@ const (
 	billingFault
 	usageLimit
 	outage
+	// modelFault is a model that does not exist, or that the account may not use.
+	modelFault
 )
 
 var (
@@ -85,6 +88,7 @@ var (
 	billingText = regexp.MustCompile(`(?i)credit balance|insufficient[_ ](quota|credits?|balance|funds)|billing[_ ](error|hard limit|not active)|out of credits|payment required|quota exceeded\. check your plan`)
 	limitText   = regexp.MustCompile(`(?i)usage[_ ]limit|(daily|weekly|monthly) (quota|limit)|hit your [\w -]*limit`)
 	loginText   = regexp.MustCompile(`(?i)unauthori[sz]ed|unauthenticated|authentication[_ ](failed|error|required|credentials)|no authentication|not (logged|signed) in|(invalid|incorrect|missing|no) (x-)?api[_ -]?key|api[_ ]key (not valid|is missing|expired)|(log|sign) in again`)
+	modelText   = regexp.MustCompile(`(?i)model[_ ]?not[_ ]?(found|supported)|(unknown|invalid|unsupported) model|issue with the selected model|access to (the )?model|\bmodels?\b.{0,80}\b(does not exist|not found|is not (available|supported when)|identifier is invalid)|not a valid model`)
 	outageText  = regexp.MustCompile(`(?i)rate[_ ]limit|too many requests|overloaded|high demand|at capacity|resource has been exhausted|internal (server )?error|service unavailable|bad gateway|connection (error|refused|reset|failed)|fetch failed|stream disconnected|error sending request|waiting for network`)
 )
 
@@ -100,6 +104,8 @@ func (p problem) classify() faultKind {
 		return billingFault
 	case limitText.MatchString(p.text):
 		return usageLimit
+	case p.lacksModel(status):
+		return modelFault
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, loginText.MatchString(p.text):
 		return loginFault
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= 500:
@@ -110,6 +116,11 @@ func (p problem) classify() faultKind {
 	return storyFault
 }
 
+func (p problem) lacksModel(status int) bool {
+	return status == http.StatusNotFound ||
+		slices.Contains([]int{0, http.StatusBadRequest, http.StatusForbidden}, status) && modelText.MatchString(p.text)
+}
+
 // hopeless reports whether retries cannot help.
 func (p problem) hopeless() bool {
 	kind := p.classify()
@@ -117,9 +128,14 @@ func (p problem) hopeless() bool {
 }
 
 // fault returns the error that p amounts to, or nil when it is the story's own failure.
-func (p problem) fault(who identity, now time.Time) error {
+// answered says whether a model has answered in the session.
+func (p problem) fault(who identity, answered bool, now time.Time) error {
 	said := oneLine(p.text, maxErrorText)
 	switch p.classify() {
+	case modelFault:
+		if !answered {
+			return p.unknownModel(who)
+		}
 	case loginFault:
 		return &AccountError{Provider: who.provider, Message: fmt.Sprintf("%s could not log in (%s): %s", who.name, said, who.loginRemedy)}
 	case billingFault:

@@ -127,7 +127,7 @@ type geminiUsage struct {
 
 // tokens counts thinking, which is billed as output but appears only in the total.
 func (u geminiUsage) tokens() tokens {
-	return tokens{input: u.Input - u.Cached, cacheRead: u.Cached, output: max(u.Output, u.Total-u.Input)}
+	return tokens{Input: u.Input - u.Cached, CacheRead: u.Cached, Output: max(u.Output, u.Total-u.Input)}
 }
 
 type geminiReader struct {
@@ -154,10 +154,10 @@ func (r *geminiReader) event(t *transcript, line []byte) {
 	case e.Type == "result":
 		r.flush(t)
 		for model, u := range e.Stats.Models {
-			t.add(model, u.tokens())
+			t.meter.add(model, u.tokens(), 0)
 		}
 		if len(e.Stats.Models) == 0 {
-			t.add(t.model, e.Stats.tokens())
+			t.meter.add(t.model, e.Stats.tokens(), 0)
 		}
 		if t.done = true; e.Status != "success" {
 			t.report(problem{text: e.Error.Message})
@@ -185,7 +185,7 @@ func (r *geminiReader) finish(t *transcript, exitCode int) {
 		return
 	}
 	for _, status := range []int{
-		http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden, http.StatusTooManyRequests,
+		http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden, http.StatusNotFound, http.StatusTooManyRequests,
 		http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout, 529,
 	} {
 		if exitCode == status%256 {

@@ -71,7 +71,7 @@ func (b *bench) agent(command string) Agent {
 
 func (b *bench) run(command string) (Result, error) {
 	b.Helper()
-	result, err := b.agent(command).Run(b.Context(), b.session)
+	result, err := b.runIn(b.Context(), command)
 	if left, _ := filepath.Glob(filepath.Join(b.session.Site.Temp, "session-*")); len(left) > 0 {
 		b.Errorf("the session left %v", left)
 	}
@@ -89,7 +89,30 @@ func (b *bench) runUntil(command string, signal <-chan struct{}) (Result, error)
 		case <-ctx.Done():
 		}
 	}()
-	return b.agent(command).Run(ctx, b.session)
+	return b.runIn(ctx, command)
+}
+
+// runIn also holds every session to the contract of Spent.
+func (b *bench) runIn(ctx context.Context, command string) (Result, error) {
+	b.Helper()
+	var sum float64
+	s := b.session
+	s.Spent = func(usd float64) {
+		if sum += usd; usd <= 0 {
+			b.Errorf("Spent was told %v", usd)
+		}
+		if b.session.Spent != nil {
+			b.session.Spent(usd)
+		}
+	}
+	result, err := b.agent(command).Run(ctx, s)
+	if sum != result.Spend.USD {
+		b.Errorf("Spent was told %v in all, and the result has %v", sum, result.Spend.USD)
+	}
+	if errors.As(err, new(*StartError)) && result != (Result{}) {
+		b.Errorf("a session that did not start gave %+v", result)
+	}
+	return result, err
 }
 
 func (b *bench) succeed(command string) Result {
@@ -155,6 +178,8 @@ func outcome(result Result, err error) string {
 		return "limit"
 	case err != nil:
 		return err.Error()
+	case result.OutOfBudget && result.Failure != "":
+		return "budget"
 	case result.Failure != "":
 		return "failure"
 	}

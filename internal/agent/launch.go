@@ -18,6 +18,7 @@ import (
 type launch struct {
 	Session
 	host      Host
+	meter     *meter
 	dir       *scratch
 	env       variables
 	endpoints map[*provider]endpoint
@@ -32,12 +33,12 @@ type endpoint struct {
 	url, key string
 }
 
-func (h Host) newLaunch(s Session) (*launch, error) {
+func (h Host) newLaunch(agent string, s Session) (*launch, error) {
 	dir, err := newScratch(s.Site.Temp)
 	if err != nil {
 		return nil, err
 	}
-	l := &launch{Session: s, host: h, dir: dir, endpoints: map[*provider]endpoint{}}
+	l := &launch{Session: s, host: h, meter: h.newMeter(agent, s), dir: dir, endpoints: map[*provider]endpoint{}}
 	l.set("RALPH_ROLE", string(s.Role))
 	l.set("RALPH_STORY_ID", s.StoryID)
 	l.set("RALPH_ATTEMPT", strconv.Itoa(s.Attempt))
@@ -49,10 +50,15 @@ func (h Host) newLaunch(s Session) (*launch, error) {
 }
 
 func (l *launch) close() {
+	l.closeProxies()
+	l.dir.remove()
+}
+
+// closeProxies returns once the meter has counted every request.
+func (l *launch) closeProxies() {
 	for _, p := range l.proxies {
 		p.Close()
 	}
-	l.dir.remove()
 }
 
 func (l *launch) check(err error) {
@@ -137,7 +143,8 @@ func (l *launch) connect(ps ...*provider) {
 func (l *launch) proxy(p *provider, key keyVar) {
 	own := variables(l.host.Environ)
 	proxy, err := modelproxy.Start(modelproxy.Upstream{
-		BaseURL: p.baseURL(own), Key: own.get(key.name), Header: key.header, Transport: own.transport(),
+		BaseURL: p.baseURL(own), Key: own.get(key.name), Header: key.header,
+		Transport: modelproxy.NewTransport(own.transport(), l.meter),
 	})
 	if err != nil {
 		l.check(fmt.Errorf("starting the proxy for %s: %w", p.baseURLVar, err))

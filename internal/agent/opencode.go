@@ -92,8 +92,7 @@ func (opencodeReader) event(t *transcript, line []byte) {
 		t.call(e.Part.Tool, e.Part.State.Input)
 	case e.Type == "step_finish":
 		u := e.Part.Tokens
-		t.add(t.model, tokens{u.Input, u.Output + u.Reasoning, u.Cache.Read, u.Cache.Write})
-		t.usd += max(e.Part.Cost, 0)
+		t.meter.add(t.model, tokens{Input: u.Input, Output: u.Output + u.Reasoning, CacheRead: u.Cache.Read, CacheWrite: u.Cache.Write}, e.Part.Cost)
 		t.done = e.Part.Reason == "stop"
 	case e.Type == "error":
 		p := problem{status: e.Error.Data.Status, text: cmp.Or(e.Error.Data.Message, e.Error.Name)}

@@ -65,8 +65,8 @@ func (piReader) event(t *transcript, line []byte) {
 	case e.Type == "tool_execution_start":
 		t.call(e.Tool, e.Input)
 	case e.Type == "message_end" && m.Role == "assistant":
-		t.add(m.Model, tokens{m.Usage.Input, m.Usage.Output, m.Usage.CacheRead, m.Usage.CacheWrite})
-		t.usd += max(m.Usage.Cost.Total, 0)
+		u := m.Usage
+		t.meter.add(m.Model, tokens{Input: u.Input, Output: u.Output, CacheRead: u.CacheRead, CacheWrite: u.CacheWrite}, u.Cost.Total)
 		if m.StopReason == "error" || m.StopReason == "aborted" {
 			t.report(problem{text: cmp.Or(m.Error, m.StopReason)})
 			return

@@ -2,11 +2,13 @@ package agent
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
-	"ralph/internal/record"
+	"ralph/internal/agent/modelproxy"
 )
 
 // Price is in US dollars per million tokens.
@@ -17,10 +19,18 @@ type Price struct {
 // Prices is the operator's table. A key is a model, a prefix of one followed by "*", or an agent's name.
 type Prices map[string]Price
 
-// listPrices are the ones by which Claude Code 2.1.358 works out a session's cost.
+// listPrices are Anthropic's, and the ones by which Claude Code 2.1.358 works out a session's cost.
 var listPrices = Prices{
+	"claude-fable-5":    {10, 50, 1, 12.5},
+	"claude-fable-5-1":  {10, 50, 0.25, 12.5},
 	"claude-haiku-4-5":  {1, 5, 0.1, 1.25},
+	"claude-haiku-5-5":  {0.1, 0.5, 0.01, 0.125},
+	"claude-mythos-5":   {10, 50, 1, 12.5},
+	"claude-mythos-5-1": {10, 50, 0.25, 12.5},
+	"claude-opus-4-5":   {5, 25, 0.5, 6.25},
 	"claude-opus-4-6":   {5, 25, 0.5, 6.25},
+	"claude-opus-4-7":   {5, 25, 0.5, 6.25},
+	"claude-opus-4-8":   {5, 25, 0.5, 6.25},
 	"claude-opus-5":     {5, 25, 0.5, 6.25},
 	"claude-opus-5-5":   {4, 20, 0.2, 5},
 	"claude-opus-5-6":   {4, 20, 0.2, 5},
@@ -29,6 +39,22 @@ var listPrices = Prices{
 	"claude-sonnet-5":   {2, 10, 0.2, 2.5},
 	"claude-sonnet-5-5": {2, 10, 0.1, 2.5},
 	"claude-sonnet-5-6": {2, 10, 0.1, 2.5},
+}
+
+// retiredPrices are those of models that Anthropic has withdrawn, which a cloud or a gateway may still serve.
+var retiredPrices = Prices{
+	"claude-mythos-preview": {25, 125, 2.5, 31.25},
+	"claude-opus-4":         {15, 75, 1.5, 18.75},
+	"claude-opus-4-1":       {15, 75, 1.5, 18.75},
+	"claude-sonnet-4":       {3, 15, 0.3, 3.75},
+}
+
+// longPrompts are the list prices that replace a model's own for a reply to a prompt of more than so many tokens.
+var longPrompts = map[string]struct {
+	above int64
+	price Price
+}{
+	"claude-haiku-5-5": {100_000, Price{0.5, 2.5, 0.05, 0.625}},
 }
 
 const maxPrice = 1e6
@@ -74,14 +100,19 @@ func parsePrice(text string) (Price, bool) {
 	return Price{n[0], n[1], n[2], n[3]}, true
 }
 
-// modelSuffix is a release date or a context-window marker, which does not change the list price.
-var modelSuffix = regexp.MustCompile(`(-\d{8})?(\[\w+\])?$`)
+var (
+	// modelSuffix is a release date or a context-window marker, which does not change the list price.
+	modelSuffix = regexp.MustCompile(`([-@]\d{8}|-\d{4}-\d\d-\d\d)?(-v\d(:\d)?)?(\[\w+\])?$`)
+	// vendorPrefix is how a cloud, or a CLI with several providers, marks Anthropic's models.
+	vendorPrefix = regexp.MustCompile(`^(\w+[./])?anthropic[./]`)
+)
 
 // lookup tries the operator's entries for the model, the list prices, and then the operator's entry for the agent.
-func (p Prices) lookup(agent, model string) (Price, bool) {
+// prompt is the size of one request in tokens, or zero if that is not known.
+func (p Prices) lookup(agent, model string, prompt int64) (Price, bool) {
 	model = strings.ToLower(model)
-	bare := modelSuffix.ReplaceAllString(model, "")
-	for _, key := range []string{model, bare} {
+	bare := vendorPrefix.ReplaceAllString(modelSuffix.ReplaceAllString(model, ""), "")
+	for _, key := range []string{model, modelSuffix.ReplaceAllString(model, ""), bare} {
 		if price, ok := p[key]; ok {
 			return price, true
 		}
@@ -91,8 +122,13 @@ func (p Prices) lookup(agent, model string) (Price, bool) {
 			return price, true
 		}
 	}
-	if price, ok := listPrices[bare]; ok {
-		return price, true
+	if long, ok := longPrompts[bare]; ok && prompt > long.above {
+		return long.price, true
+	}
+	for _, table := range []Prices{listPrices, retiredPrices} {
+		if price, ok := table[bare]; ok {
+			return price, true
+		}
 	}
 	if price, ok := p[agent]; ok {
 		return price, true
@@ -101,58 +137,18 @@ func (p Prices) lookup(agent, model string) (Price, bool) {
 	return price, ok
 }
 
-// tokens are counts that do not overlap: input excludes what was read from the cache or written to it.
-type tokens struct {
-	input, output, cacheRead, cacheWrite int64
+// dearest has the highest of each rate among the models on sale and the operator's own.
+func (p Prices) dearest() (d Price) {
+	for _, o := range slices.AppendSeq(slices.Collect(maps.Values(listPrices)), maps.Values(p)) {
+		d = Price{max(d.Input, o.Input), max(d.Output, o.Output), max(d.CacheRead, o.CacheRead), max(d.CacheWrite, o.CacheWrite)}
+	}
+	return d
 }
 
-func (t tokens) plus(o tokens) tokens {
-	return tokens{t.input + o.input, t.output + o.output, t.cacheRead + o.cacheRead, t.cacheWrite + o.cacheWrite}
-}
+type tokens = modelproxy.Tokens
 
-// maxModels bounds a meter; further models are counted together, under no name.
-const maxModels = 32
-
-// A meter adds up what one session used.
-type meter struct {
-	byModel map[string]tokens
-	// usd is the cost that the agent itself reported; zero when it reported none.
-	usd float64
-}
-
-func (m *meter) add(model string, t tokens) {
-	t = tokens{max(t.input, 0), max(t.output, 0), max(t.cacheRead, 0), max(t.cacheWrite, 0)}
-	if t == (tokens{}) {
-		return
-	}
-	if m.byModel == nil {
-		m.byModel = map[string]tokens{}
-	}
-	if _, known := m.byModel[model]; !known && len(m.byModel) >= maxModels || checkModel(model) != nil {
-		model = ""
-	}
-	m.byModel[model] = m.byModel[model].plus(t)
-}
-
-// spend prefers the agent's own figure. A session with no figure and no priced tokens is unpriced, never free.
-func (m *meter) spend(prices Prices, agent string) record.Spend {
-	s := record.Spend{Sessions: 1}
-	if len(m.byModel) == 0 {
-		s.Unpriced = 1
-	}
-	for model, t := range m.byModel {
-		s.InputTokens += t.input + t.cacheWrite
-		s.CachedTokens += t.cacheRead
-		s.OutputTokens += t.output
-		p, ok := prices.lookup(agent, model)
-		if !ok {
-			s.Unpriced = 1
-		}
-		s.USD += (float64(t.input)*p.Input + float64(t.output)*p.Output +
-			float64(t.cacheRead)*p.CacheRead + float64(t.cacheWrite)*p.CacheWrite) / 1e6
-	}
-	if m.usd > 0 {
-		s.USD, s.Unpriced = m.usd, 0
-	}
-	return s
+// of returns what t costs. An hour in the cache costs twice the input price.
+func (p Price) of(t tokens) float64 {
+	return (float64(t.Input)*p.Input + float64(t.Output)*p.Output + float64(t.CacheRead)*p.CacheRead +
+		float64(t.CacheWrite)*p.CacheWrite + float64(t.HourWrite)*max(2*p.Input, p.CacheWrite)) / 1e6
 }

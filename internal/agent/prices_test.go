@@ -1,9 +1,15 @@
 package agent
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"ralph/internal/test/testenv"
 )
 
 func TestPrices(t *testing.T) {
@@ -15,20 +21,48 @@ func TestPrices(t *testing.T) {
 	for _, c := range []struct {
 		agent, model string
 		usd          float64
-		unpriced     int
+		estimated    bool
 	}{
-		{"codex", "gpt-x", 12.5, 0},
-		{"codex", "gpt-y", 26, 0},
-		{"codex", "gpt-x-mini", 38, 0},
-		{"codex", "", 65, 0},
-		{"api", "claude-opus-5", 0, 0},
-		{"api", "claude-haiku-4-5-20251001", 7.35, 0},
-		{"gemini", "gemini-x", 0, 1},
+		{"codex", "gpt-x", 12.5, false},
+		{"codex", "gpt-y", 26, false},
+		{"codex", "gpt-x-mini", 38, false},
+		{"codex", "", 65, false},
+		{"api", "claude-opus-5", 0, false},
+		{"api", "claude-haiku-4-5-20251001", 7.35, false},
+		{"pi", "us.anthropic.claude-haiku-4-5-20251001-v1:0", 7.35, false},
+		{"api", "claude-haiku-5-5", 3.675, false},
+		{"gemini", "gemini-x", 10 + 50 + 5 + 12.5, true},
 	} {
-		var m meter
-		m.add(c.model, tokens{million, million, million, million})
-		if got := m.spend(prices, c.agent); !near(got.USD, c.usd) || got.Unpriced != c.unpriced {
+		m := Host{Prices: prices}.newMeter(c.agent, Session{})
+		got := m.price(c.model, tokens{Input: million, Output: million, CacheRead: million, CacheWrite: million}, 3*million)
+		if !near(got.usd, c.usd) || got.estimated != c.estimated {
 			t.Errorf("%s with %q: %+v", c.agent, c.model, got)
+		}
+	}
+}
+
+// sdkModels reads the SDK's source, since its models are only constants.
+func sdkModels(t *testing.T) (models []string) {
+	t.Helper()
+	dir, err := exec.CommandContext(t.Context(), testenv.Program(t, "go"), "list", "-f", "{{.Dir}}", "github.com/anthropics/anthropic-sdk-go").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "message.go"))
+	for _, m := range regexp.MustCompile(`\sModel = "(claude-[^"]+)"`).FindAllSubmatch(source, -1) {
+		models = append(models, string(m[1]))
+	}
+	if !slices.Contains(models, apiDefaultModel) {
+		t.Fatalf("the SDK lists %q (%v)", models, err)
+	}
+	return models
+}
+
+func TestEveryModelOfTheSDKHasAPrice(t *testing.T) {
+	t.Parallel()
+	for _, model := range sdkModels(t) {
+		if p, ok := (Prices{}).lookup("", model, 0); !ok || min(p.Input, p.Output, p.CacheRead, p.CacheWrite) <= 0 {
+			t.Errorf("%s has the price %+v: add it to listPrices and to docs/agents.md", model, p)
 		}
 	}
 }

@@ -154,6 +154,7 @@ func TestRealFaults(t *testing.T) {
 		{"limit", "claude", "limit", fakemodel.UsageLimit(reset)},
 		{"login", "codex", "account", fakemodel.Refuse(401, "invalid_request_error", "Incorrect API key provided")},
 		{"limit", "codex", "limit", fakemodel.UsageLimit(reset)},
+		{"model", "claude", "start", fakemodel.Refuse(404, "not_found_error", "model: nope")},
 		{"busy", "codex", "outage", fakemodel.Refuse(429, "rate_limit_error", "Slow down")},
 	} {
 		t.Run(c.agent+"-"+c.name, func(t *testing.T) {
@@ -210,8 +211,45 @@ func TestRealClaudeReportsSpendWhenKilled(t *testing.T) {
 	})
 }
 
+// dollarReplies makes each reply of the scripted model cost $1.
+var dollarReplies = Prices{"claude*": {Output: 1e6 / fakemodel.OutputTokens}, "g*": {Output: 1e6 / fakemodel.OutputTokens}}
+
+func TestRealSessionsStopAtTheirReservation(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"claude", "codex", "gemini"} {
+		t.Run(name, func(t *testing.T) {
+			// The second reply is bought by the agent's own command.
+			own := `curl -s -H "x-api-key: $ANTHROPIC_API_KEY$OPENAI_API_KEY" -d '{"model":"g"}' "$ANTHROPIC_BASE_URL$OPENAI_BASE_URL/`
+			own = map[string]string{"claude": own + `v1/messages"`, "codex": own + `responses"`, "gemini": "true"}[name]
+			withReal(t, name, true, fakemodel.Steps(fakemodel.Run(own), fakemodel.Run("true")), func(b *bench, model *fakemodel.Server) {
+				testenv.Program(t, "curl")
+				b.host.Prices, b.session.BudgetUSD = dollarReplies, 2.5
+				result, err := b.run(name)
+				if outcome(result, err) != "budget" || !near(result.Spend.USD, 3) || model.Served().Replies != 3 || name != "gemini" && model.Requests()[1].Model != "g" {
+					t.Errorf("%+v, %v after %+v", result, err, model.Served())
+				}
+			})
+		})
+	}
+}
+
+// With no proxy, the stream and Claude Code's own flag hold the session.
+func TestRealClaudeMayGoOverWithItsLastReply(t *testing.T) {
+	withReal(t, "claude", false, fakemodel.Steps(fakemodel.Run("true"), fakemodel.Say("Done.")), func(b *bench, _ *fakemodel.Server) {
+		b.session.Site.Env = append(b.session.Site.Env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+		b.session.Model = "claude-fable-5-1"
+		for replies, want := range map[float64]string{1: "budget", 2: "success"} {
+			b.session.BudgetUSD = listCost(b.session.Model, replies-0.01)
+			result, err := b.run("claude")
+			if outcome(result, err) != want || !near(result.Spend.USD, listCost(b.session.Model, replies)) || want == "success" && result.Message != "Done." {
+				t.Errorf("with nearly enough for %v replies: %+v, %v", replies, result, err)
+			}
+		}
+	})
+}
+
 // listCost is what the scripted model's replies cost.
 func listCost(model string, replies float64) float64 {
-	p, _ := Prices{}.lookup("", model)
+	p, _ := Prices{}.lookup("", model, 0)
 	return replies * (fakemodel.InputTokens*p.Input + fakemodel.CachedTokens*p.CacheRead + fakemodel.OutputTokens*p.Output) / 1e6
 }

@@ -59,8 +59,8 @@ func (a shellAgent) Check(ctx context.Context, site proc.Site) error {
 	}
 	res, err := site.Run(ctx, proc.Command{Argv: proc.Shell("command -v " + proc.Quote(program)), Timeout: statusTimeout})
 	if err == nil && res.ExitCode != 0 {
-		return fmt.Errorf("agent_command runs %q, which is not installed or not on the PATH: install it, or name one of %s",
-			program, strings.Join(Names(), ", "))
+		return &StartError{fmt.Sprintf("agent_command runs %q, which is not installed or not on the PATH: install it, or name one of %s",
+			program, strings.Join(Names(), ", "))}
 	}
 	return err
 }
@@ -70,7 +70,7 @@ func (a shellAgent) Run(ctx context.Context, s Session) (Result, error) {
 	if err := checkModel(s.Model); err != nil {
 		return Result{}, err
 	}
-	l, err := a.host.newLaunch(s)
+	l, err := a.host.newLaunch(a.Name(), s)
 	if err != nil {
 		return Result{}, err
 	}
@@ -90,6 +90,9 @@ func (a shellAgent) Run(ctx context.Context, s Session) (Result, error) {
 	}
 	who := identity{name: a.Name(), provider: a.Provider(), loginRemedy: "check the model key"}
 	p := process{identity: who, argv: proc.Shell(a.script.text), stdin: s.Prompt, reader: a.reader()}
+	if words := a.script.soleCommand(); len(words) > 0 {
+		_, p.knownCLI = adapterNamed(filepath.Base(words[0]))
+	}
 	if strings.Contains(a.script.text, promptFile) {
 		path := l.write("prompt.md", s.Prompt)
 		l.set(promptFileVar, path)

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -39,6 +40,8 @@ type process struct {
 	stdin string
 	// reader is nil for a command whose output is plain text.
 	reader reader
+	// knownCLI is set for a shell command that is just one of the known CLIs.
+	knownCLI bool
 }
 
 // ending is why Ralph stopped a process.
@@ -49,13 +52,15 @@ const (
 	lingered
 	idled
 	gaveUp
+	overBudget
 )
 
 // A supervisor follows one process's output, and stops it when waiting has no point.
 type supervisor struct {
 	process
-	launch         *launch
-	stdout, stderr *proc.Capture
+	launch *launch
+	// stdout and stderr keep the end of the output, and stderrStart the start of standard error.
+	stdout, stderr, stderrStart *proc.Capture
 
 	mu         sync.Mutex
 	transcript *transcript
@@ -69,8 +74,8 @@ func (l *launch) run(ctx context.Context, p process) (Result, error) {
 		return Result{}, l.err
 	}
 	s := &supervisor{
-		process: p, launch: l, transcript: l.host.newTranscript(l.Session), lastOutput: time.Now(),
-		stdout: proc.NewCapture(0, maxMessage), stderr: proc.NewCapture(0, maxStderr),
+		process: p, launch: l, transcript: l.newTranscript(), lastOutput: time.Now(),
+		stdout: proc.NewCapture(0, maxMessage), stderr: proc.NewCapture(0, maxStderr), stderrStart: proc.NewCapture(maxStderr, 0),
 	}
 	outLines := &lineWriter{limit: maxEvent, each: s.takeEvent}
 	errLines := &lineWriter{limit: maxStderr, each: s.takeText}
@@ -81,10 +86,10 @@ func (l *launch) run(ctx context.Context, p process) (Result, error) {
 	}
 	running, err := l.Site.Start(ctx, proc.Command{
 		Argv: p.argv, Env: l.env, Timeout: l.Timeout,
-		Stdin: strings.NewReader(p.stdin), Stdout: stdout, Stderr: io.MultiWriter(s.stderr, errLines),
+		Stdin: strings.NewReader(p.stdin), Stdout: stdout, Stderr: io.MultiWriter(s.stderr, s.stderrStart, errLines),
 	})
 	if err != nil {
-		return Result{}, fmt.Errorf("starting %s: %w", p.name, err)
+		return Result{}, p.launchError(err)
 	}
 	why := s.watch(running)
 	exit, err := running.Wait()
@@ -93,10 +98,8 @@ func (l *launch) run(ctx context.Context, p process) (Result, error) {
 	if f, ok := p.reader.(finisher); ok {
 		f.finish(s.transcript, exit.ExitCode)
 	}
+	l.closeProxies()
 	result := s.result()
-	if l.Spent != nil && result.Spend.USD > 0 {
-		l.Spent(result.Spend.USD)
-	}
 	if err != nil {
 		return result, fmt.Errorf("running %s: %w", p.name, err)
 	}
@@ -116,6 +119,12 @@ func (s *supervisor) takeEvent(line []byte) {
 	if !wasDone {
 		s.doneAt = s.lastOutput
 	}
+	// A reply that goes over the reservation may be the last, so only one that calls a tool ends the session.
+	if s.transcript.calling {
+		if m := s.launch.meter.read(); m.usedUp && m.unguarded {
+			s.transcript.outOfBudget = true
+		}
+	}
 }
 
 func (s *supervisor) takeText(line []byte) {
@@ -125,9 +134,6 @@ func (s *supervisor) takeText(line []byte) {
 }
 
 func (s *supervisor) watch(running *proc.Process) ending {
-	if s.reader == nil {
-		return notStopped
-	}
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	for {
@@ -151,6 +157,10 @@ func (s *supervisor) reasonToStop() ending {
 		return lingered
 	case t.done:
 		return notStopped
+	case t.outOfBudget, s.launch.meter.read().denied:
+		return overBudget
+	case s.reader == nil:
+		return notStopped
 	case t.problem != nil && t.problem.hopeless():
 		return gaveUp
 	case t.problem != nil && t.problem.classify() != storyFault && time.Since(t.problemSince) > retryPatience:
@@ -167,31 +177,52 @@ func (s *supervisor) result() Result {
 	if s.reader == nil {
 		message = s.stdout.String()
 	}
-	return Result{Message: host.Redactor.String(message), Spend: t.spend(host.Prices, s.name)}
+	return Result{Message: host.Redactor.String(message), Spend: t.meter.read().spend}
 }
 
 // judge decides whether the session succeeded, failed, or met a fault that is not the story's.
 func (s *supervisor) judge(result Result, exit proc.Result, why ending) (Result, error) {
-	t := s.transcript
+	t, m := s.transcript, s.launch.meter.read()
 	killed := exit.TimedOut || why != notStopped
 	switch {
+	case t.done && t.problem == nil && (exit.ExitCode == 0 || killed || t.endedOverBudget):
+		return result, nil
+	case m.denied, t.outOfBudget:
+		// A plain command that was denied a reply has not finished, whatever its exit status.
+		return s.launch.meter.outOfBudget(result), nil
 	case s.reader == nil && exit.ExitCode == 0 && !killed:
 		return result, nil
-	case t.done && t.problem == nil && (exit.ExitCode == 0 || killed):
-		return result, nil
 	}
-	if budget := s.launch.BudgetUSD; budget > 0 && result.Spend.USD >= budget {
-		result.OutOfBudget, result.Failure = true, fmt.Sprintf("the session used the $%.2f that was left of the budget", budget)
-		return result, nil
+	answered := t.worked || m.answered
+	err := s.fault(exit, killed, answered)
+	switch _, unstarted := errors.AsType[*StartError](err); {
+	case unstarted:
+		return Result{}, err
+	case s.reader != nil && !answered && err != nil:
+		result.Spend.Unpriced = 0 // No model answered, so nothing was charged.
+	case err == nil:
+		result.Failure = s.launch.host.Redactor.String(s.failure(exit, why))
 	}
-	if err := s.cause(killed).fault(s.identity, time.Now()); err != nil {
-		if s.reader != nil && !t.worked {
-			result.Spend.Unpriced = 0 // No model answered, so nothing was charged.
+	return result, err
+}
+
+// fault returns the error of a session that did not succeed, or nil when the failure is the story's.
+func (s *supervisor) fault(exit proc.Result, killed, answered bool) error {
+	// unexplained is a process that gave up by itself, with nothing in its stream.
+	unexplained := !answered && !killed && exit.ExitCode != 0 && s.transcript.problem == nil
+	if unexplained {
+		if err := s.rejectedCommand(exit); err != nil {
+			return err
 		}
-		return result, err
 	}
-	result.Failure = s.launch.host.Redactor.String(s.failure(exit, why))
-	return result, nil
+	cause := s.cause(killed)
+	if err := cause.fault(s.identity, answered, time.Now()); err != nil {
+		return err
+	}
+	if _, asked := s.launch.refusal(); unexplained && s.reader != nil && !asked {
+		return s.crashed(exit)
+	}
+	return nil
 }
 
 // cause gathers the error data of a session that did not succeed.

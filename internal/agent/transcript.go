@@ -29,12 +29,18 @@ const (
 
 // A transcript is what a session has told so far. It is not safe for concurrent use.
 type transcript struct {
-	meter
+	meter *meter
 	// model is the one that the session was asked to use, until the agent names one.
 	model   string
 	message string
 	// worked is set once the model has answered, and done while the agent's last word is its result.
 	worked, done bool
+	// calling is set while the model's last word is a tool call, so that another request will follow.
+	calling bool
+	// outOfBudget is set when the agent says that it stopped at its budget, or goes on past it.
+	outOfBudget bool
+	// endedOverBudget is set when the agent finished, but exits with an error because its last reply went over.
+	endedOverBudget bool
 	// problem is the latest error, unless the model has answered since.
 	problem *problem
 	// problemSince is when the present series of errors began.
@@ -45,18 +51,22 @@ type transcript struct {
 	redactor *redact.Redactor
 }
 
-func (h Host) newTranscript(s Session) *transcript {
+func (l *launch) newTranscript() *transcript {
 	return &transcript{
-		model:    s.Model,
-		activity: s.Activity,
+		meter:    l.meter,
+		model:    l.Model,
+		activity: l.Activity,
 		pace:     rate.NewLimiter(activityPerSecond, activityBurst),
-		redactor: h.Redactor,
+		redactor: l.host.Redactor,
 	}
 }
 
 // progress notes that the model has answered, which ends any series of errors.
 func (t *transcript) progress() {
-	t.worked, t.done, t.problem = true, false, nil
+	if !t.worked {
+		t.meter.heard()
+	}
+	t.worked, t.done, t.calling, t.problem = true, false, false, nil
 }
 
 // say takes a complete piece of the model's text. The last one is the final message.
@@ -80,6 +90,7 @@ type toolInput struct {
 
 func (t *transcript) call(tool string, in toolInput) {
 	t.progress()
+	t.calling = true
 	t.show(tool + " " + cmp.Or(in.Command, in.Cmd, in.Pattern, in.FilePath, in.CamelPath, in.Path))
 }
 

@@ -152,7 +152,9 @@ func (j *judges) test(ctx context.Context, found check.Evidence) error {
 
 // modelFault returns the words for an error that is the model's or its provider's, and otherwise "".
 func (j *judges) modelFault(err error) string {
-	if _, unreadable := errors.AsType[*review.UnreadableError](err); unreadable || loop.ProviderHalt(err) != nil {
+	_, unreadable := errors.AsType[*review.UnreadableError](err)
+	_, unstarted := errors.AsType[*agent.StartError](err)
+	if unreadable || unstarted || errors.Is(err, agent.ErrOutOfBudget) || loop.ProviderHalt(err) != nil {
 		return j.Redactor.String(err.Error())
 	}
 	return ""

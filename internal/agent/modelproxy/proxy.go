@@ -1,5 +1,5 @@
 // Package modelproxy keeps a model key out of a session. The session gets a placeholder and a loopback URL, and
-// the proxy swaps in the real key on the way to one fixed base URL.
+// the proxy swaps in the real key on the way to one fixed base URL. It also meters what the session spends.
 package modelproxy
 
 import (
@@ -39,7 +39,7 @@ type Upstream struct {
 	Key     string
 	Header  Header
 	// Transport becomes the proxy's own, and is closed with it.
-	Transport *http.Transport
+	Transport *Transport
 }
 
 // Proxy serves one session.
@@ -100,11 +100,11 @@ func (p *Proxy) URL() string { return p.url }
 // Placeholder is the key that this proxy, and no other, accepts.
 func (p *Proxy) Placeholder() string { return p.placeholder }
 
-// Close ends every request in flight, and with them the placeholder's worth.
+// Close ends every request in flight, and with them the placeholder's worth. It returns once they are counted.
 func (p *Proxy) Close() {
 	p.cancel()
 	_ = p.server.Close() // A listener that does not close cleanly is closed all the same.
-	p.upstream.Transport.CloseIdleConnections()
+	p.upstream.Transport.Close()
 }
 
 // methods leaves out TRACE, which would echo the real key, and CONNECT.
@@ -145,6 +145,7 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	for _, h := range keyHeaders {
 		r.Out.Header.Del(string(h))
 	}
+	r.Out.Header.Del("X-Http-Method-Override")
 	// The transport then asks for compression itself and undoes it, so that error bodies can be read.
 	r.Out.Header.Del("Accept-Encoding")
 	if user := p.base.User; user != nil {
@@ -158,8 +159,13 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	r.Out.Header.Set(string(p.upstream.Header), key)
 }
 
-// unreachable answers for a provider that did not.
+// unreachable answers for a provider that did not, or that was not asked.
 func (p *Proxy) unreachable(w http.ResponseWriter, r *http.Request, err error) {
+	if denial, ok := errors.AsType[Denial](err); ok {
+		// With any other status, an agent would wait and retry, or report a fault of its account.
+		refuse(w, http.StatusBadRequest, string(denial))
+		return
+	}
 	message := p.scrub(err.Error())
 	if r.Context().Err() == nil {
 		p.note(r, &Refusal{Status: http.StatusBadGateway, Message: message})

@@ -20,9 +20,17 @@ const realKey = "the-operators-real-key"
 
 func start(t *testing.T, header modelproxy.Header, provider http.HandlerFunc) *modelproxy.Proxy {
 	t.Helper()
+	return startMetered(t, header, &meter{}, provider)
+}
+
+func startMetered(t *testing.T, header modelproxy.Header, m *meter, provider http.HandlerFunc) *modelproxy.Proxy {
+	t.Helper()
 	upstream := httptest.NewServer(provider)
 	t.Cleanup(upstream.Close)
-	p, err := modelproxy.Start(modelproxy.Upstream{BaseURL: upstream.URL + "/base", Key: realKey, Header: header, Transport: &http.Transport{}})
+	p, err := modelproxy.Start(modelproxy.Upstream{
+		BaseURL: upstream.URL + "/base", Key: realKey, Header: header,
+		Transport: modelproxy.NewTransport(&http.Transport{}, m),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,12 +105,23 @@ func TestRefusesWhatIsNotTheSessionsRequest(t *testing.T) {
 		{http.MethodPost, "/v1/messages", "", 401},
 		{http.MethodPost, "/v1/messages", other.Placeholder(), 401},
 		{http.MethodTrace, "/v1/messages", p.Placeholder(), 405},
+		{http.MethodPost, "/v1/messages/batches", p.Placeholder(), 400},
+		{http.MethodPost, "/v1beta/models/m:batchGenerateContent", p.Placeholder(), 400},
+		{http.MethodPost, "/images/generations", p.Placeholder(), 400},
 		{http.MethodPost, "/../admin", p.Placeholder(), 400},
 		{http.MethodPost, "/%2e%2e/admin", p.Placeholder(), 400},
 		{http.MethodPost, "/%252e%252e/admin", p.Placeholder(), 400},
 	} {
 		if got := send(t, &http.Transport{}, request(t, c.method, p.URL()+c.path, c.key)); got.status != c.want {
 			t.Errorf("%s %s: status %d, want %d", c.method, c.path, got.status, c.want)
+		}
+	}
+	socket := request(t, http.MethodGet, p.URL()+"/responses", p.Placeholder())
+	socket.Header.Set("Connection", "Upgrade")
+	socket.Header.Set("Upgrade", "websocket")
+	for _, r := range []*http.Request{socket, asking(t, p, "/responses", `{"background":true}`), asking(t, p, "/responses", "\x1f\x8b")} {
+		if got := send(t, &http.Transport{}, r); got.status != 400 {
+			t.Errorf("a request that cannot be metered gave %+v", got)
 		}
 	}
 	if _, refused := p.LastRefusal(); forwarded.Load() != 0 || refused {
@@ -115,13 +134,13 @@ func TestGoesOnlyToTheBaseURL(t *testing.T) {
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { strayed.Add(1) }))
 	defer elsewhere.Close()
 	p := start(t, modelproxy.APIKey, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/base/moved" {
+		if r.URL.Path == "/base/moved/messages" {
 			http.Redirect(w, r, elsewhere.URL, http.StatusTemporaryRedirect)
 			return
 		}
 		fmt.Fprint(w, "provider")
 	})
-	if got := post(t, p, "/moved"); got.status != http.StatusBadGateway || !strings.Contains(got.body, "redirect") {
+	if got := post(t, p, "/moved/messages"); got.status != http.StatusBadGateway || !strings.Contains(got.body, "redirect") {
 		t.Errorf("a redirect gave %+v", got)
 	}
 	asProxy, _ := url.Parse(p.URL())
@@ -141,7 +160,7 @@ func TestStreamsUntilClosed(t *testing.T) {
 		close(ended)
 	})
 	client := &http.Client{Transport: &http.Transport{}, Timeout: time.Minute}
-	resp, err := client.Do(request(t, http.MethodPost, p.URL(), p.Placeholder()))
+	resp, err := client.Do(request(t, http.MethodPost, p.URL()+"/messages", p.Placeholder()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -159,7 +178,7 @@ func TestStreamsUntilClosed(t *testing.T) {
 
 func TestReadsAndScrubsRefusals(t *testing.T) {
 	p := start(t, modelproxy.Bearer, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/base/fine" {
+		if r.URL.Path == "/base/fine/messages" {
 			return
 		}
 		w.Header().Set("Content-Encoding", "gzip")
@@ -177,7 +196,7 @@ func TestReadsAndScrubsRefusals(t *testing.T) {
 	if !ok || !r.UsageLimit || r.ResetAt.Unix() != 1900000000 || strings.Contains(r.Message, realKey) {
 		t.Errorf("refusal = %+v, %v", r, ok)
 	}
-	post(t, p, "/fine")
+	post(t, p, "/fine/messages")
 	post(t, p, "/v1/messages/count_tokens")
 	if r, ok := p.LastRefusal(); ok {
 		t.Errorf("after a success and a side request, refusal = %+v", r)

@@ -37,7 +37,7 @@ func (p *Proxy) LastRefusal() (Refusal, bool) {
 
 // note ignores side requests, such as for a list of models, which many gateways refuse.
 func (p *Proxy) note(r *http.Request, refusal *Refusal) {
-	if r.Method == http.MethodPost && !strings.Contains(strings.ToLower(r.URL.Path), "tokens") {
+	if isCompletion(r) {
 		p.refusal.Store(refusal)
 	}
 }

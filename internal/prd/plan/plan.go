@@ -136,9 +136,6 @@ func (p *Planner) Check(ctx context.Context, stories prd.PRD) ([]report.Doubt, e
 		if story.Status != prd.Todo {
 			continue
 		}
-		if p.spent() {
-			return append(doubts, report.Doubt{Story: story.ID, Questions: []string{"The budget ran out, so this and later stories were not read."}}), nil
-		}
 		var answer struct {
 			Questions *[]string `json:"questions"`
 		}
@@ -152,6 +149,10 @@ func (p *Planner) Check(ctx context.Context, stories prd.PRD) ([]report.Doubt, e
 			}
 			return nil
 		})
+		if errors.Is(err, agent.ErrOutOfBudget) {
+			// What the earlier sessions found is paid for, and is kept.
+			return append(doubts, report.Doubt{Story: story.ID, Questions: []string{"The budget ran out, so this and later stories were not read."}}), nil
+		}
 		if err != nil {
 			return doubts, err
 		}
@@ -162,7 +163,9 @@ func (p *Planner) Check(ctx context.Context, stories prd.PRD) ([]report.Doubt, e
 	return doubts, nil
 }
 
-func (p *Planner) spent() bool { return p.Session.BudgetUSD > 0 && p.Spend.USD >= p.Session.BudgetUSD }
+func (p *Planner) outOfBudget() error {
+	return fmt.Errorf("%w: planning had $%.2f (budget.usd)", agent.ErrOutOfBudget, p.Session.BudgetUSD)
+}
 
 // ask runs sessions until read accepts one's final message.
 func (p *Planner) ask(ctx context.Context, name string, data any, read func(message string) error) error {
@@ -172,11 +175,10 @@ func (p *Planner) ask(ctx context.Context, name string, data any, read func(mess
 	}
 	var problem string
 	for try := 1; try <= tries; try++ {
-		if p.spent() {
-			return &UnreadableError{Reason: fmt.Sprintf("the budget of $%.2f is spent (budget.usd)", p.Session.BudgetUSD)}
+		s, err := p.Session.After(p.Spend.USD)
+		if err != nil {
+			return p.outOfBudget()
 		}
-		s := p.Session
-		s.BudgetUSD = max(0, s.BudgetUSD-p.Spend.USD)
 		s.Role, s.Attempt, s.Prompt = agent.Plan, try, prompt.String()
 		if problem != "" {
 			s.Prompt += "\nAn earlier answer could not be used:\n\n" + escape.Fence(problem) + "\n"
@@ -185,6 +187,9 @@ func (p *Planner) ask(ctx context.Context, name string, data any, read func(mess
 		result, err := p.run(ctx, s)
 		if err != nil {
 			return err
+		}
+		if result.OutOfBudget {
+			return p.outOfBudget()
 		}
 		if problem = result.Failure; problem == "" {
 			if err = read(result.Message); err == nil {

@@ -73,7 +73,7 @@ func TestSessionsShareTheBudget(t *testing.T) {
 	r := &rambler{}
 	p := Planner{Agent: r, Session: agent.Session{BudgetUSD: 3, Site: proc.Site{Redactor: redact.New()}}}
 	_, err := p.Propose(t.Context(), Brief{Idea: "Receipts"})
-	if _, ok := errors.AsType[*UnreadableError](err); !ok || !reflect.DeepEqual(r.budgets, []float64{3, 1}) {
+	if !errors.Is(err, agent.ErrOutOfBudget) || !reflect.DeepEqual(r.budgets, []float64{3, 1}) {
 		t.Errorf("the sessions had the budgets %v and ended with %v, want 3 and 1", r.budgets, err)
 	}
 }

@@ -45,6 +45,9 @@ func (e Event) message() string {
 		if e.Spend.Unpriced > 0 {
 			return fmt.Sprintf("%s ended after %.1f s, cost unknown", e.Step, e.Seconds)
 		}
+		if e.Spend.Estimated > 0 {
+			return fmt.Sprintf("%s ended after %.1f s, an estimated $%.2f", e.Step, e.Seconds, e.Spend.USD)
+		}
 		return fmt.Sprintf("%s ended after %.1f s, $%.2f", e.Step, e.Seconds, e.Spend.USD)
 	case GateEnded:
 		return "gate " + e.Gate.Name + " " + e.Gate.Outcome()

@@ -10,6 +10,7 @@ type anthropic struct{}
 func (anthropic) parse(body []byte) (Request, error) {
 	var in struct {
 		Model    string
+		Stream   bool
 		System   content
 		Tools    []struct{ Name string }
 		Messages []struct {
@@ -18,7 +19,7 @@ func (anthropic) parse(body []byte) (Request, error) {
 		}
 	}
 	err := json.Unmarshal(body, &in)
-	r := Request{Model: in.Model, System: in.System.text()}
+	r := Request{Model: in.Model, Streams: in.Stream, System: in.System.text()}
 	for _, tool := range in.Tools {
 		r.Tools = append(r.Tools, tool.Name)
 	}
@@ -44,10 +45,19 @@ func (anthropic) answer(w http.ResponseWriter, r Request, id string, reply Reply
 		start = Object{"type": "tool_use", "id": "toolu_" + id, "name": reply.Tool, "input": Object{}}
 		delta, stop = Object{"type": "input_json_delta", "partial_json": encode(reply.Input)}, "tool_use"
 	}
-	sendEvent(w, "message_start", Object{"message": Object{
-		"id": "msg_" + id, "type": "message", "role": "assistant", "model": r.Model, "content": []Object{},
-		"usage": Object{"input_tokens": InputTokens, "cache_read_input_tokens": CachedTokens, "cache_creation_input_tokens": 0, "output_tokens": 1},
-	}})
+	usage := Object{"input_tokens": reply.inputTokens(), "cache_read_input_tokens": CachedTokens, "cache_creation_input_tokens": 0, "output_tokens": 1}
+	message := Object{"id": "msg_" + id, "type": "message", "role": "assistant", "model": r.Model, "content": []Object{}, "usage": usage}
+	if !r.Streams {
+		if reply.Tool != "" {
+			start["input"] = reply.Input
+		} else {
+			start["text"] = reply.Text
+		}
+		message["content"], message["stop_reason"], usage["output_tokens"] = []Object{start}, stop, OutputTokens
+		sendJSON(w, message)
+		return
+	}
+	sendEvent(w, "message_start", Object{"message": message})
 	sendEvent(w, "content_block_start", Object{"index": 0, "content_block": start})
 	sendEvent(w, "content_block_delta", Object{"index": 0, "delta": delta})
 	sendEvent(w, "content_block_stop", Object{"index": 0})

@@ -2,7 +2,6 @@ package fakemodel
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 )
 
@@ -25,7 +24,7 @@ func (g gemini) parse(body []byte) (Request, error) {
 		}
 	}
 	err := json.Unmarshal(body, &in)
-	r := Request{Model: g.model, System: in.SystemInstruction.Parts.text()}
+	r := Request{Model: g.model, Streams: g.streams, System: in.SystemInstruction.Parts.text()}
 	for _, group := range in.Tools {
 		for _, tool := range group.FunctionDeclarations {
 			r.Tools = append(r.Tools, tool.Name)
@@ -48,18 +47,16 @@ func (g gemini) answer(w http.ResponseWriter, _ Request, _ string, reply Reply) 
 	if reply.Tool != "" {
 		part = Object{"functionCall": Object{"name": reply.Tool, "args": reply.Input}}
 	}
-	response := encode(Object{
+	response := Object{
 		"candidates": []Object{{"content": Object{"role": "model", "parts": []Object{part}}, "finishReason": "STOP"}},
 		"usageMetadata": Object{
-			"promptTokenCount": InputTokens + CachedTokens, "cachedContentTokenCount": CachedTokens,
-			"candidatesTokenCount": OutputTokens, "totalTokenCount": InputTokens + CachedTokens + OutputTokens,
+			"promptTokenCount": reply.inputTokens() + CachedTokens, "cachedContentTokenCount": CachedTokens,
+			"candidatesTokenCount": OutputTokens, "totalTokenCount": reply.inputTokens() + CachedTokens + OutputTokens,
 		},
-	})
+	}
 	if !g.streams {
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, response)
+		sendJSON(w, response)
 		return
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	fmt.Fprintf(w, "data: %s\n\n", response)
+	sendData(w, encode(response))
 }

@@ -16,6 +16,7 @@ type openAITool struct {
 func (openAI) parse(body []byte) (Request, error) {
 	var in struct {
 		Model, Instructions string
+		Stream              bool
 		Tools               []openAITool
 		Input               []struct {
 			Type, Role      string
@@ -24,7 +25,7 @@ func (openAI) parse(body []byte) (Request, error) {
 		}
 	}
 	err := json.Unmarshal(body, &in)
-	r := Request{Model: in.Model, System: in.Instructions, Tools: toolNames(in.Tools)}
+	r := Request{Model: in.Model, Streams: in.Stream, System: in.Instructions, Tools: toolNames(in.Tools)}
 	for _, item := range in.Input {
 		r.Tools = append(r.Tools, toolNames(item.Tools)...)
 		switch {
@@ -47,14 +48,20 @@ func toolNames(tools []openAITool) []string {
 	return names
 }
 
-func (openAI) answer(w http.ResponseWriter, _ Request, id string, reply Reply) {
+func (openAI) answer(w http.ResponseWriter, r Request, id string, reply Reply) {
 	item := Object{"type": "message", "id": "msg_" + id, "role": "assistant", "content": []Object{{"type": "output_text", "text": reply.Text}}}
 	if reply.Tool != "" {
 		item = Object{"type": "function_call", "call_id": "call_" + id, "name": reply.Tool, "arguments": encode(reply.Input)}
 	}
+	input := reply.inputTokens() + CachedTokens
+	response := Object{"id": "resp_" + id, "output": []Object{item}, "usage": Object{
+		"input_tokens": input, "input_tokens_details": Object{"cached_tokens": CachedTokens},
+		"output_tokens": OutputTokens, "total_tokens": input + OutputTokens,
+	}}
+	if !r.Streams {
+		sendJSON(w, response)
+		return
+	}
 	sendEvent(w, "response.output_item.done", Object{"item": item})
-	sendEvent(w, "response.completed", Object{"response": Object{"id": "resp_" + id, "usage": Object{
-		"input_tokens": InputTokens + CachedTokens, "input_tokens_details": Object{"cached_tokens": CachedTokens},
-		"output_tokens": OutputTokens, "total_tokens": InputTokens + CachedTokens + OutputTokens,
-	}}})
+	sendEvent(w, "response.completed", Object{"response": response})
 }

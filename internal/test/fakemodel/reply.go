@@ -1,6 +1,7 @@
 package fakemodel
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
@@ -12,6 +13,8 @@ type Reply struct {
 	// Tool is the name of a tool to call with Input.
 	Tool  string
 	Input Object
+	// InputTokens, when it is set, replaces the usual count.
+	InputTokens int64
 	// Status, when it is set, sends Body as it is.
 	Status int
 	Body   string
@@ -20,6 +23,8 @@ type Reply struct {
 	command string
 	hang    bool
 }
+
+func (r Reply) inputTokens() int64 { return cmp.Or(r.InputTokens, InputTokens) }
 
 // Say ends the session with a final message.
 func Say(text string) Reply { return Reply{Text: text} }

@@ -1,5 +1,5 @@
 // Package fakemodel is a scripted model server on loopback, for tests. It speaks enough of Anthropic's Messages,
-// OpenAI's Responses and Google's Gemini APIs for the real agent CLIs to work against it.
+// OpenAI's Responses and Chat Completions, and Google's Gemini APIs for the real agent CLIs to work against it.
 //
 //	model := fakemodel.Start(t, func(r fakemodel.Request) fakemodel.Reply {
 //		if strings.Contains(r.Prompt, "verdict") {
@@ -28,7 +28,7 @@ import (
 // Key is the only key that the server accepts.
 const Key = "fakemodel-operator-key"
 
-// Every reply reports these counts. Input excludes the tokens that were read from the cache.
+// Every reply reports these counts, unless it sets its own InputTokens. Input excludes the tokens that were read from the cache.
 const (
 	InputTokens  = 1000
 	CachedTokens = 200
@@ -46,6 +46,8 @@ type Request struct {
 	Tools []string
 	// Results holds the output of each tool call so far, so it is empty in a session's first request.
 	Results []string
+	// Streams is set when the reply is to come as events.
+	Streams bool
 	Header  http.Header
 	Body    string
 }
@@ -61,6 +63,18 @@ type Server struct {
 	closing  chan struct{}
 	mu       sync.Mutex
 	requests []Request
+	served   Usage
+}
+
+// Usage is what a provider would bill.
+type Usage struct {
+	Replies                                 int
+	InputTokens, CachedTokens, OutputTokens int64
+}
+
+// USD prices the usage, given dollars per million tokens in the order of RALPH_PRICES.
+func (u Usage) USD(input, output, cacheRead float64) float64 {
+	return (float64(u.InputTokens)*input + float64(u.OutputTokens)*output + float64(u.CachedTokens)*cacheRead) / 1e6
 }
 
 // Start starts a server that lasts until the test ends.
@@ -92,6 +106,23 @@ func (s *Server) Requests() []Request {
 	return slices.Clone(s.requests)
 }
 
+// Served adds up the replies so far. It leaves out raw responses, such as refusals, and those whose client had gone
+// before the script returned.
+func (s *Server) Served() Usage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.served
+}
+
+func (s *Server) bill(reply Reply) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.served.Replies++
+	s.served.InputTokens += reply.inputTokens()
+	s.served.CachedTokens += CachedTokens
+	s.served.OutputTokens += OutputTokens
+}
+
 // A dialect is one provider's wire format.
 type dialect interface {
 	parse(body []byte) (Request, error)
@@ -105,6 +136,8 @@ func dialectFor(r *http.Request) (dialect, bool) {
 		return anthropic{}, true
 	case strings.HasSuffix(path, "/v1/responses"):
 		return openAI{}, true
+	case strings.HasSuffix(path, "/v1/chat/completions"):
+		return chat{}, true
 	case strings.HasSuffix(strings.ToLower(path), "generatecontent"):
 		model, method, _ := strings.Cut(path[strings.LastIndex(path, "/")+1:], ":")
 		return gemini{model: model, streams: strings.HasPrefix(method, "stream")}, true
@@ -145,7 +178,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", cmp.Or(reply.Header.Get("Content-Type"), "application/json"))
 		w.WriteHeader(reply.Status)
 		fmt.Fprint(w, reply.Body)
-	default:
+	case r.Context().Err() == nil:
+		s.bill(reply)
 		d.answer(w, request, id, reply.fitted(request))
 	}
 }
@@ -159,6 +193,17 @@ func encode(v any) string {
 		panic(err) // The test's script gave something that JSON cannot hold.
 	}
 	return string(data)
+}
+
+func sendJSON(w http.ResponseWriter, data Object) {
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprint(w, encode(data))
+}
+
+// sendData writes one server-sent event that has no name.
+func sendData(w http.ResponseWriter, data string) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	fmt.Fprintf(w, "data: %s\n\n", data)
 }
 
 // sendEvent writes one server-sent event, named after its type.

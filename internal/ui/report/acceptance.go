@@ -114,5 +114,5 @@ func costWithTester(all, tester record.Spend) string {
 	if tester.USD == 0 {
 		return Cost(all)
 	}
-	return fmt.Sprintf("%s ($%.2f for the tester)", Cost(all), tester.USD)
+	return fmt.Sprintf("%s (%s for the tester)", Cost(all), dollars(tester))
 }

@@ -114,10 +114,17 @@ func Cost(s record.Spend) string {
 	case s.Unpriced > 0 && s.Unpriced >= s.Sessions:
 		return "cost unknown"
 	case s.Unpriced > 0:
-		return fmt.Sprintf("$%.2f plus %s of unknown cost", s.USD, count(s.Unpriced, "session", "sessions"))
+		return fmt.Sprintf("%s plus %s of unknown cost", dollars(s), count(s.Unpriced, "session", "sessions"))
 	default:
-		return fmt.Sprintf("$%.2f", s.USD)
+		return dollars(s)
 	}
+}
+
+func dollars(s record.Spend) string {
+	if s.Estimated > 0 {
+		return fmt.Sprintf("an estimated $%.2f", s.USD)
+	}
+	return fmt.Sprintf("$%.2f", s.USD)
 }
 
 // Duration describes a number of seconds.

@@ -224,6 +224,9 @@ func footer(r *record.Record, links Links) string {
 	if len(r.PRD.Stories) > 0 {
 		facts = append(facts, Headline(r)+".")
 	}
+	if r.State.Spend.Estimated > 0 {
+		facts = append(facts, "The cost is an estimate: a reply broke off, or a model has no price in `RALPH_PRICES` and counts at the dearest rate.")
+	}
 	if r.State.Spend.Unpriced > 0 {
 		facts = append(facts, "Where an agent reports no cost, the budget cannot count it, and only `max_iterations` applies.")
 	}
