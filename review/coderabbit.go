@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -63,6 +62,9 @@ func (c codeRabbit) Check(_ context.Context, site proc.Site) error {
 }
 
 func (c codeRabbit) review(ctx context.Context, q question) (opinion, record.Spend, error) {
+	if _, ok := q.Session.Site.LookPath(codeRabbitProgram); !ok {
+		return opinion{}, record.Spend{}, errNoCodeRabbit
+	}
 	stream, stderr := &codeRabbitStream{}, proc.NewCapture(maxTitle, maxTitle)
 	command := proc.Command{
 		Argv:   []string{codeRabbitProgram, "review", "--agent", "--uncommitted", "--include-untracked"},
@@ -76,9 +78,6 @@ func (c codeRabbit) review(ctx context.Context, q question) (opinion, record.Spe
 	result, err := q.Session.Site.Run(ctx, command)
 	if ctx.Err() != nil {
 		return opinion{}, spend, context.Cause(ctx)
-	}
-	if errors.Is(err, exec.ErrNotFound) {
-		return opinion{}, record.Spend{}, errNoCodeRabbit
 	}
 	if err != nil {
 		return opinion{}, spend, &UnreadableError{Reason: err.Error()}

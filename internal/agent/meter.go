@@ -38,8 +38,9 @@ type meter struct {
 
 	mu sync.Mutex
 	sources
-	// reported is the sum of what spent was told.
-	reported float64
+	// reported is the sum of what spent was told, which is never taken back. estimated is set if a part is an estimate.
+	reported  float64
+	estimated bool
 	// inFlight has the most that each request in flight may cost, and ended is closed and replaced when one ends.
 	inFlight map[*meteredReply]float64
 	ended    chan struct{}
@@ -98,7 +99,9 @@ func (m *meter) update(change func(*sources)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change(&m.sources)
-	if more := m.total().usd - m.reported; more > leastAmount {
+	if t := m.total(); t.usd-m.reported > leastAmount {
+		more := t.usd - m.reported
+		m.estimated = m.estimated || t.estimated
 		if m.reported += more; m.spent != nil {
 			m.spent(more)
 		}
@@ -123,11 +126,7 @@ func (m *meter) settle(byModel map[string]tokens, usd float64) {
 		sum = sum.plus(m.price(model, t, 0))
 	}
 	m.update(func(s *sources) {
-		// What was reported cannot be taken back, so a lower figure leaves it standing, and leaves it an estimate.
-		if s.agentUSD = max(s.agentUSD, usd); s.agentUSD < s.stream.usd-leastAmount && s.stream.estimated {
-			s.agentUSD = 0
-		}
-		if sum.tokens != (tokens{}) {
+		if s.agentUSD = max(s.agentUSD, usd); sum.tokens != (tokens{}) {
 			s.stream = sum
 		}
 	})
@@ -220,7 +219,7 @@ func (m *meter) read() reading {
 	if !counted {
 		r.spend.Unpriced = 1
 	}
-	if t.estimated {
+	if m.estimated {
 		r.spend.Estimated = 1
 	}
 	return r

@@ -2,9 +2,7 @@ package agent
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strings"
 	"time"
@@ -25,7 +23,7 @@ var (
 	// usageText matches the line in which the common parsers of arguments reject one.
 	usageText = regexp.MustCompile(`(?im)^.*\b((unknown|unrecogni[sz]ed|unexpected|invalid|illegal|no such) (option|flag|shorthand flag|argument|subcommand|command)s?\b|flag provided but not defined|invalid choice:).*$`)
 	// execText matches the reasons why a program cannot be executed, which reach Ralph only as text.
-	execText = regexp.MustCompile(`^starting [^:]+: (exec format error|permission denied|no such file or directory)$`)
+	execText = regexp.MustCompile(`^starting [^:]+: (exec format error|permission denied|no such file or directory)$|executable file not found`)
 )
 
 // unknownModel is the error for a modelFault before any model has answered.
@@ -36,7 +34,7 @@ func (p problem) unknownModel(who identity) error {
 
 // launchError tells a program that cannot be executed from Ralph's own faults.
 func (p process) launchError(err error) error {
-	if errors.Is(err, exec.ErrNotFound) || execText.MatchString(err.Error()) {
+	if execText.MatchString(err.Error()) {
 		return &StartError{fmt.Sprintf("%s cannot be run (%v): %s", p.name, err, installRemedy)}
 	}
 	return fmt.Errorf("starting %s: %w", p.name, err)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -175,7 +176,7 @@ func (b *meteredBody) Read(p []byte) (n int, err error) {
 	n, b.err = b.source.Read(p)
 	if b.usage != nil {
 		if b.usage.scan(p[:n]); b.err != nil {
-			b.usage.finish(b.err != io.EOF)
+			b.usage.finish(!errors.Is(b.err, io.EOF))
 		}
 	}
 	if b.err != nil {

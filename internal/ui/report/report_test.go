@@ -44,7 +44,7 @@ func TestNothingToSeeAndNoGates(t *testing.T) {
 	r.State.Spend = record.Spend{Sessions: 2, Unpriced: 2}
 	text := report.Text(r)
 	wantInOrder(t, text, "No gates ran", "1 of 1 story passed · cost unknown")
-	if got := Cost(record.Spend{USD: 1.5, Sessions: 2, Estimated: 1}); got != "an estimated $1.50" {
+	if got := report.Cost(record.Spend{USD: 1.5, Sessions: 2, Estimated: 1}); got != "an estimated $1.50" {
 		t.Errorf("an estimate is shown as %q", got)
 	}
 	if strings.Contains(text, "Needs your eyes") {
