@@ -50,6 +50,7 @@ services:
       RALPH_APP_ID: ${RALPH_APP_ID:?run `ralph setup --print-env > .env`}
       RALPH_PRIVATE_KEY_FILE: /run/secrets/app_key
       RALPH_DRAIN_GRACE: 60s
+      RALPH_CACHE_LIMIT_GB:
       RALPH_CONCURRENCY:
       RALPH_DAILY_BUDGET_USD:
       RALPH_GITHUB_API_URL:

@@ -41,6 +41,8 @@ worker:
   githubWritesPerMinute: 80
   # The limit of the disposable volume for checkouts and caches.
   dataSize: 20Gi
+  # The GiB of that which caches, tools and mirrors may take. Checkouts need the rest.
+  cacheLimitGB: 10
   resources:
     requests: {cpu: "1", memory: 2Gi}
     limits: {memory: 8Gi}

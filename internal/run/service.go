@@ -64,6 +64,8 @@ type Policy struct {
 	DashboardURL string
 	// InstallTools is false when runs use only what is on PATH.
 	InstallTools bool
+	// CacheLimit is how many bytes the data directory's caches, mirrors and tools may take.
+	CacheLimit int64
 }
 
 // Service handles events, drives runs and sweeps. It is safe for concurrent use.
@@ -102,4 +104,11 @@ func withLock(ctx context.Context, queue Queue, t trigger.Target, do func() erro
 	}
 	defer unlock()
 	return do()
+}
+
+// trimCaches keeps one run's caches from filling the disk for the next.
+func (s *Service) trimCaches() {
+	if err := s.cfg.Data.Trim(s.cfg.CacheLimit); err != nil {
+		s.cfg.Log.WithError(err).Warn("trimming the caches")
+	}
 }

@@ -3,6 +3,7 @@
 {{- $most := ternary $worker.autoscaling.maxReplicas $worker.replicas $worker.autoscaling.enabled | max 1 -}}
 {{- $settings := dict
   "RALPH_DATA_DIR" "/var/lib/ralph/data"
+  "RALPH_CACHE_LIMIT_GB" $worker.cacheLimitGB
   "RALPH_CONCURRENCY" $worker.concurrency
   "RALPH_DRAIN_GRACE" (printf "%ds" (int $worker.drainSeconds))
   "RALPH_GITHUB_WRITES_PER_MINUTE" (div $worker.githubWritesPerMinute $most | max 1) -}}

@@ -28,21 +28,32 @@ type stored struct {
 	bytes int64
 }
 
-// Trim empties the least recently used caches, mirrors and tools until together they take at most limit bytes.
-// It leaves those that are in use, even if they alone take more.
-func (d Dir) Trim(limit int64) (err error) {
-	all := d.measure()
+// Trim empties caches, mirrors and tools until together they take at most limit bytes, and the disk has MinFree. Any
+// that alone is over the limit goes first, then the least recently used. It leaves those that are in use.
+func (d Dir) Trim(limit int64) error {
+	return d.trim(limit, func() bool {
+		free, err := d.Free()
+		return err == nil && free < MinFree
+	})
+}
+
+func (d Dir) trim(limit int64, diskFull func() bool) (err error) {
 	var total int64
-	for _, s := range all {
-		total += s.bytes
+	var oversized, others []stored
+	for _, s := range slices.SortedFunc(slices.Values(d.measure()), func(a, b stored) int { return a.used.Compare(b.used) }) {
+		if total += s.bytes; s.bytes > limit {
+			oversized = append(oversized, s)
+		} else {
+			others = append(others, s)
+		}
 	}
-	slices.SortFunc(all, func(a, b stored) int { return a.used.Compare(b.used) })
-	for _, s := range all {
-		if total <= limit {
+	for _, s := range slices.Concat(oversized, others) {
+		if total <= limit && !diskFull() {
 			break
 		}
 		emptied, failure := d.empty(s)
-		if err = errors.Join(err, failure); emptied {
+		// One that is too large goes when its run leaves, so the others need not make room for it.
+		if err = errors.Join(err, failure); emptied || s.bytes > limit {
 			total -= s.bytes
 		}
 	}

@@ -118,7 +118,7 @@ func (e *reader) worker() Worker {
 		RecordPrefix:    cmp.Or(e.text("RALPH_RECORD_PREFIX"), "refs/ralph/"),
 		DailyBudgetUSD:  e.dollars("RALPH_DAILY_BUDGET_USD"),
 		Prices:          parse(e, "RALPH_PRICES", agent.ParsePrices),
-		CacheLimit:      min(int64(e.count("RALPH_CACHE_LIMIT_GB", 20, 0)), math.MaxInt64>>30) << 30,
+		CacheLimit:      e.gibibytes("RALPH_CACHE_LIMIT_GB", "20"),
 		WritesPerMinute: e.count("RALPH_GITHUB_WRITES_PER_MINUTE", 80, 1),
 		SubmoduleAccess: parse(e, "RALPH_SUBMODULE_REPOS", submodule.ParseAccess),
 		InstallTools:    e.choice("RALPH_TOOLS", "on", "off") == "on",
@@ -175,6 +175,16 @@ func (e *reader) dollars(name string) float64 {
 		e.fail(name, fmt.Sprintf("is %q; use a number of dollars, such as 200 or 12.50", e.text(name)))
 	}
 	return usd
+}
+
+// gibibytes reads a number of GiB, which may be a fraction, and returns it in bytes.
+func (e *reader) gibibytes(name, fallback string) int64 {
+	size, err := strconv.ParseFloat(cmp.Or(e.text(name), fallback), 64)
+	if err != nil || size < 0 || math.IsNaN(size) {
+		e.fail(name, fmt.Sprintf("is %q; use a number of GiB, such as 20 or 0.5", e.text(name)))
+		return 0
+	}
+	return int64(min(size, math.MaxInt32) * (1 << 30))
 }
 
 // duration reads a Go duration, or a number of seconds.

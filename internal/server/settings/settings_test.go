@@ -28,11 +28,20 @@ func TestDefaults(t *testing.T) {
 	}
 }
 
+func TestTheCacheLimitMayBeAFraction(t *testing.T) {
+	for value, want := range map[string]int64{"": 20 << 30, "0": 0, "0.5": 512 << 20, "1e30": (1<<31 - 1) << 30} {
+		s, err := Load([]string{"HOME=" + t.TempDir(), "RALPH_CACHE_LIMIT_GB=" + value})
+		if err != nil || s.Worker.CacheLimit != want {
+			t.Errorf("%q gives %d bytes (%v), want %d", value, s.Worker.CacheLimit, err, want)
+		}
+	}
+}
+
 func TestEveryWrongVariableIsNamed(t *testing.T) {
 	wrong := []string{
 		"RALPH_APP_ID=my-app", "RALPH_CONCURRENCY=0", "RALPH_POLL_INTERVAL=soon", "RALPH_SANDBOX=no", "RALPH_LISTEN=3000",
 		"RALPH_RECORD_PREFIX=ralph/", "RALPH_DAILY_BUDGET_USD=1,5", "RALPH_GITHUB_API_URL=github.example", "RALPH_SANDBOX_READ=opt",
-		"RALPH_PRIVATE_KEY_FILE=" + pem, "RALPH_PRICES=cheap", "RALPH_LOG_FORMAT=xml",
+		"RALPH_PRIVATE_KEY_FILE=" + pem, "RALPH_PRICES=cheap", "RALPH_LOG_FORMAT=xml", "RALPH_CACHE_LIMIT_GB=20GB",
 	}
 	_, err := Load(append([]string{"HOME=" + t.TempDir()}, wrong...))
 	if err == nil {
