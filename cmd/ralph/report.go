@@ -34,7 +34,7 @@ func newReportCommand() *cobra.Command {
 				branches = []string{current, last}
 			}
 			for _, branch := range branches {
-				rec, err := p.Repo.Record(branch)
+				rec, err := p.Repo.CheckedRecord(cmd.Context(), branch)
 				if err != nil {
 					return err
 				}

@@ -27,7 +27,7 @@ type runFlags struct {
 	agent, hint          string
 	allow                []string
 
-	allowRed, watch, sandbox, dryRun, verbose, pull, gemini bool
+	allowRed, watch, sandbox, isolate, dryRun, verbose, pull, gemini bool
 }
 
 func newRunCommand() *cobra.Command {
@@ -53,7 +53,7 @@ func newRunCommand() *cobra.Command {
 			defer p.Close()
 			r := local.NewRunner(p, local.RunnerOptions{
 				Override: f.override, Hint: f.hint, Allow: f.allow, AllowRed: f.allowRed, Watch: f.watch, Sandbox: f.sandbox,
-				Verbose: f.verbose, Pull: f.pull, Out: cmd.OutOrStdout(), Diagnostics: cmd.ErrOrStderr(),
+				Isolate: f.isolate, Verbose: f.verbose, Pull: f.pull, Out: cmd.OutOrStdout(), Diagnostics: cmd.ErrOrStderr(),
 			})
 			if f.dryRun {
 				return r.DryRun(cmd.Context())
@@ -71,6 +71,7 @@ func newRunCommand() *cobra.Command {
 	flags.BoolVar(&f.allowRed, "allow-red", false, "go on although the gates are red before any change")
 	flags.BoolVar(&f.watch, "watch", false, "wait for new stories when none is left")
 	flags.BoolVar(&f.sandbox, "sandbox", false, "confine agents and gates with Landlock, in checkouts of their own")
+	flags.BoolVar(&f.isolate, "isolate", false, "work in a private checkout, so that you can go on editing and switching branches in yours")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would be done, and change nothing")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "print all that the agents do")
 	flags.BoolVar(&f.pull, "pr", false, "push the branch and open a pull request, with your own GitHub token")

@@ -70,7 +70,7 @@ func newStatusCommand() *cobra.Command {
 				heading += " on " + status.Branch
 			}
 			fmt.Fprintf(out, "%s\n\n", escape.OneLine(heading))
-			terminal.Summary{Record: rec, RecordRef: local.RecordRef(status.Branch), Verbose: verbose}.Print(out)
+			terminal.Summary{Record: rec, RecordRef: local.RecordRef(status.Branch), Command: p.RunCommand(ctx, status.Branch), Verbose: verbose}.Print(out)
 			if status.Next != "" {
 				fmt.Fprintln(out, "Next:", escape.OneLine(status.Next))
 			}

@@ -37,7 +37,12 @@ func (w *Workdir) Accept(ctx context.Context, id string, out io.Writer) error {
 		return unfinished(fmt.Errorf("%q is not an unconfirmed story; those are %s", id, strings.Join(waiting, ", ")))
 	}
 	opts := w.runOptions(stories, say)
-	opts.Target = Target{Branch: rec.State.Branch.Name, From: rec.State.Branch.Name}
+	opts.Target.Branch = rec.State.Branch.Name
+	if opts.Target.From, err = w.Repo.Branch(ctx); err != nil {
+		return err
+	}
+	opts.LeaveCheckout = opts.Target.From != opts.Target.Branch
+	opts.Isolated = opts.LeaveCheckout
 	run, err := w.Repo.Start(ctx, opts)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package local
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -76,7 +77,9 @@ func (r *Repo) examine(ctx context.Context, branch string, cfg config.Git, p prd
 		return false, false, err
 	}
 	merged, err := r.user.IsAncestor(ctx, tip, "HEAD")
-	return merged, !merged && rec.State.Finish != nil && (p.BranchName == "" || !repeats(rec, p)), err
+	// After --isolate, the user's checkout still shows the run's stories as open.
+	imported, _ := r.user.Resolve(importedRef(branch))
+	return merged, !merged && rec.State.Finish != nil && (p.BranchName == "" && imported == "" || !repeats(rec, p)), err
 }
 
 // repeats reports whether a story that is open in p is one of a run's.
@@ -93,14 +96,36 @@ func (r *Repo) switchTo(ctx context.Context, t Target) error {
 	if t.New {
 		args = []string{"switch", "-q", "--no-track", "-C", t.Branch}
 	}
+	stale, err := r.staleRefs(t)
+	if err != nil {
+		return err
+	}
 	if _, err := r.git(ctx, args...); err != nil {
 		return fmt.Errorf("switching to %s: %w", t.Branch, err)
 	}
+	return errors.Join(r.deleteRefs(ctx, stale), r.copyIndex())
+}
+
+// staleRefs returns the refs of an earlier run that a new branch does not inherit. Call it before the branch is made.
+func (r *Repo) staleRefs(t Target) ([]string, error) {
 	// A killed run's record is kept, since only it says which stories really passed.
-	if t.New && !r.wasKilled(t.Branch) {
-		if err := r.updateRefs(ctx, "delete "+RecordRef(t.Branch)); err != nil {
-			return err
-		}
+	if !t.New || r.wasKilled(t.Branch) {
+		return nil, nil
 	}
-	return r.copyIndex()
+	tip, err := r.user.Resolve(branchRef(t.Branch))
+	if err != nil {
+		return nil, err
+	}
+	// A branch with no commit of its own only looks merged, and its record may hold saved work.
+	if rec, _ := r.Record(t.Branch); rec != nil && rec.State.Finish == nil && rec.State.Branch.Start == tip {
+		return nil, nil
+	}
+	return []string{RecordRef(t.Branch), importedRef(t.Branch)}, nil
+}
+
+func (r *Repo) deleteRefs(ctx context.Context, refs []string) error {
+	if len(refs) == 0 {
+		return nil
+	}
+	return r.updateRefs(ctx, "delete "+strings.Join(refs, "\ndelete "))
 }

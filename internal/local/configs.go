@@ -20,12 +20,10 @@ import (
 // file that git holds, unless the run is killed. Any other, such as an ignored one, is compared with a copy that stays
 // out of git, since it may hold secrets.
 type configFiles struct {
-	workTree
-	branch *runBranch
-	files  *storyFiles
+	*backups
+	files *storyFiles
 	// chosen is the run's configuration, from the root.
 	chosen string
-	notify func(string)
 }
 
 // names returns the run's configuration and the default one, if they are in the work tree.
@@ -71,7 +69,7 @@ func (c *configFiles) restore() error {
 		if _, held := c.inGit(name); held || err != nil || bytes.Equal(contents(file), before) {
 			continue
 		}
-		if err := c.repo.putBack(file, saved, c.notify); err != nil {
+		if err := c.putBack(file, saved); err != nil {
 			return err
 		}
 	}
@@ -106,7 +104,7 @@ func (c *configFiles) rewrite(ctx context.Context, name string, trusted []byte) 
 	if unix(found) == unix(trusted) {
 		return nil
 	}
-	if err := c.branch.backUpReverted(ctx, []git.Edit{{Path: name, Content: found}}, []string{name}); err != nil {
+	if err := c.keepEdits(ctx, []git.Edit{{Path: name, Content: found}}, putBackNotice([]string{name})); err != nil {
 		return err
 	}
 	return c.files.write([]git.Edit{{Path: name, Content: trusted}})

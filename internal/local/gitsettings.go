@@ -46,7 +46,7 @@ func (s *gitSettings) save() error {
 }
 
 // restore undoes changes to the repository's settings, and keeps the changed file.
-func (s *gitSettings) restore(ctx context.Context, notify func(string)) error {
+func (s *gitSettings) restore(ctx context.Context, kept *backups) error {
 	for file, saved := range s.files() {
 		now := contents(file)
 		before, err := os.ReadFile(saved)
@@ -56,26 +56,13 @@ func (s *gitSettings) restore(ctx context.Context, notify func(string)) error {
 		case filepath.Base(file) == "config" && slices.Equal(s.list(ctx, file), s.list(ctx, saved)):
 			err = replaceFile(saved, now)
 		default:
-			err = s.repo.putBack(file, saved, notify)
+			err = kept.putBack(file, saved)
 		}
 		if err != nil {
 			return fmt.Errorf("putting back %s: %w", file, err)
 		}
 	}
 	return nil
-}
-
-// putBack gives a file the content of its saved copy, and keeps the changed one. An empty copy stands for no file.
-func (r *Repo) putBack(file, saved string, notify func(string)) error {
-	kept := filepath.Join(r.newBackupDir(), filepath.Base(file))
-	if err := replaceFile(kept, contents(file)); err != nil {
-		return err
-	}
-	notify(fmt.Sprintf("%s was changed during the run, and has been put back. The changed file is %s.", file, kept))
-	if before := contents(saved); len(before) > 0 {
-		return replaceFile(file, before)
-	}
-	return os.Remove(file)
 }
 
 // list lists a configuration file, less what editors, `git push -u` and git-lfs note there as they go.

@@ -71,9 +71,9 @@ func (h *headFile) swap(from, to string) (swapped bool, err error) {
 
 // leaveProvisional is for a checkout in which someone has used git since a run was killed in a gate. It makes sure that
 // no later run builds on the provisional commit, and that the work in it is not lost.
-func (h *headFile) leaveProvisional(ctx context.Context, branch string, notify func(string)) error {
+func (h *headFile) leaveProvisional(ctx context.Context, branch string, kept *backups) error {
 	commit := h.provisional()
-	if kept, _ := h.repo.user.Resolve(commit); kept == "" {
+	if id, _ := h.repo.user.Resolve(commit); id == "" {
 		return os.RemoveAll(h.provisionalFile())
 	}
 	if out, _ := h.repo.git(ctx, "branch", "--show-current"); out.Line() == "" && h.atProvisional() {
@@ -88,10 +88,11 @@ func (h *headFile) leaveProvisional(ctx context.Context, branch string, notify f
 		return fmt.Errorf("HEAD builds on %.12s, a commit of unfinished work that Ralph made only to run the gates; "+
 			"drop it with `git rebase --onto %.12[1]s^ %.12[1]s`", commit)
 	}
-	ref := backupRef(commit)
-	if err := h.repo.updateRefs(ctx, "update "+ref+" "+commit); err != nil {
+	err := kept.keepCommit(ctx, commit, unfinishedWork, func(what, ref string) string {
+		return fmt.Sprintf("%s is set aside in %s; `git cherry-pick -n -m1 %[2]s` brings it back.", what, ref)
+	})
+	if err != nil {
 		return err
 	}
-	notify(fmt.Sprintf("Unfinished work is set aside in %s; `git cherry-pick -n -m1 %[1]s` brings it back.", ref))
 	return os.RemoveAll(h.provisionalFile())
 }

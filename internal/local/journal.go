@@ -31,6 +31,12 @@ type journal struct {
 	Excluded []string `json:"aside"`
 	Ignore   string   `json:"ignore,omitempty"`
 	Temp     string   `json:"temp,omitempty"`
+	// Isolate is set for a run that leaves the user's checkout alone.
+	Isolate bool `json:"isolate,omitempty"`
+	// Repeated are the files of which versions have been set aside with no notice yet.
+	Repeated []string `json:"repeated,omitempty"`
+	// Stashes are the user's, while sessions can reach them.
+	Stashes []stash `json:"stashes,omitempty"`
 }
 
 // journalFile is where a work tree keeps its journal.
@@ -68,7 +74,7 @@ func (f *journalFile) end(j journal) error {
 	if strings.HasPrefix(path.Base(j.Temp), tempPrefix) {
 		_ = checkout.Remove(j.Temp) // the system clears its temporary directory in the end
 	}
-	return f.write(journal{Branch: j.Branch, Source: j.Source, Progress: j.Progress})
+	return f.write(journal{Branch: j.Branch, Source: j.Source, Progress: j.Progress, Isolate: j.Isolate})
 }
 
 // Last returns the branch and the source of the work tree's latest run; both are empty if it has had none.

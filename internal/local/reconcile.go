@@ -14,9 +14,8 @@ import (
 
 // reconciler keeps the story files on disk and the run's record in agreement while a run goes on.
 type reconciler struct {
-	branch *runBranch
-	files  *storyFiles
-	notify func(string)
+	*backups
+	files *storyFiles
 	// drafts are the stories added since the last session began, which their author may still be changing.
 	drafts map[string]bool
 	warned map[string]bool
@@ -31,6 +30,9 @@ func (r *reconciler) reconcile(ctx context.Context) error {
 		if err := r.reconcileBeads(ctx); err != nil {
 			return err
 		}
+	}
+	if r.files.journal.Isolate {
+		return nil
 	}
 	files, err := r.files.list()
 	if err != nil || files.equal(r.files.seen) {
@@ -55,7 +57,7 @@ func (r *reconciler) reconcile(ctx context.Context) error {
 	undo = slices.DeleteFunc(undo, func(e git.Edit) bool { return outcome.unreadable[e.Path] })
 	changed := pathSet(changes)
 	if lost := slices.DeleteFunc(paths(undo), func(name string) bool { return !changed[name] || outcome.applied[name] }); len(lost) > 0 {
-		if err := r.branch.backUpReverted(ctx, changes, lost); err != nil {
+		if err := r.keepEdits(ctx, changes, putBackNotice(lost)); err != nil {
 			return err
 		}
 	}

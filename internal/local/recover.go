@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -37,8 +38,16 @@ func (r *Repo) recover(ctx context.Context, j journal, notify func(string)) erro
 	died := modified(r.journal.path).Add(crashGrace)
 	time.Sleep(min(time.Until(died), crashGrace))
 	r.unlockRefs(j.Branch)
-	if err := r.settings.restore(ctx, notify); err != nil {
+	private, err := r.openPrivate(ctx)
+	if err != nil {
 		return err
+	}
+	defer private.Close()
+	run := newRun(workTree{r, private}, &j, Options{Notify: notify})
+	if !j.Isolate {
+		if err := r.settings.restore(ctx, run.user.backups); err != nil {
+			return err
+		}
 	}
 	rec, err := r.Record(j.Branch)
 	if err != nil {
@@ -47,14 +56,15 @@ func (r *Repo) recover(ctx context.Context, j journal, notify func(string)) erro
 	if rec == nil {
 		return r.journal.end(j)
 	}
-	private, err := r.openPrivate(ctx)
-	if err != nil {
-		return err
-	}
-	defer private.Close()
-	run := newRun(workTree{r, private}, &j, Options{Notify: notify})
 	run.branch.rec, run.branch.tip, run.reconciler.beadsDue = rec, rec.State.Branch.Head, true
 	if run.files.tree, err = r.user.Resolve(storyFilesRef(j.Branch)); err != nil {
+		return err
+	}
+	if j.Isolate {
+		notify("The last run was killed; clearing up after it.")
+		return run.endApart(ctx)
+	}
+	if err := run.user.changes.recover(ctx); err != nil {
 		return err
 	}
 	killed := recovery{run: run, died: died, notify: notify}
@@ -76,11 +86,11 @@ func (r *recovery) end(ctx context.Context) (err error) {
 		return err
 	}
 	if repo.movedSince(j.Branch, r.died) {
-		if err := repo.head.leaveProvisional(ctx, j.Branch, r.notify); err != nil {
+		if err := repo.head.leaveProvisional(ctx, j.Branch, run.user.backups); err != nil {
 			return err
 		}
 		r.notify("The last run was killed, and someone has used git here since, so the checkout is taken as it is.")
-		if err := repo.markKilled(ctx, j.Branch); err != nil {
+		if err := errors.Join(r.keepUnlisted(ctx), repo.markKilled(ctx, j.Branch)); err != nil {
 			return err
 		}
 		return repo.journal.end(j)
@@ -107,9 +117,17 @@ func (r *recovery) end(ctx context.Context) (err error) {
 	return run.finish(ctx, false)
 }
 
+// keepUnlisted brings to light what a checkout that is taken as it is may lack: work that a trial had taken off the
+// disk, stashes, and copies that have had no notice.
+func (r *recovery) keepUnlisted(ctx context.Context) error {
+	r.run.user.changes.nameRepeats()
+	_, err := r.run.user.gitUse.stashes.restore(ctx)
+	return errors.Join(err, r.run.user.changes.settle(ctx, unfinishedWork))
+}
+
 // unlockRefs removes the locks that git leaves when it dies along with Ralph.
 func (r *Repo) unlockRefs(branch string) {
-	for _, ref := range []string{RecordRef(branch), storyFilesRef(branch), killedRef(branch), branchRef(branch)} {
+	for _, ref := range []string{RecordRef(branch), storyFilesRef(branch), killedRef(branch), pinRef(branch), importedRef(branch), branchRef(branch)} {
 		_ = os.Remove(filepath.Join(r.common, ref) + ".lock") // update-ref reports one that stays
 	}
 	_ = os.Remove(filepath.Join(r.gitDir, "HEAD.lock"))
@@ -167,7 +185,7 @@ func (r *recovery) editedLater(ctx context.Context) (bool, error) {
 
 // leaveUncommitted ends a run and leaves its unfinished work where it is, as uncommitted changes.
 func (r *recovery) leaveUncommitted(ctx context.Context) error {
-	if err := r.run.reconciler.reconcile(ctx); err != nil {
+	if err := errors.Join(r.keepUnlisted(ctx), r.run.reconciler.reconcile(ctx)); err != nil {
 		return err
 	}
 	if err := r.run.storeRefs(ctx, r.run.branch.rec, r.run.branch.tip, r.run.files.tree); err != nil {
@@ -196,7 +214,7 @@ func (r *Repo) wasKilled(branch string) bool {
 func (r *Repo) RevertUnverifiedPasses(rec *record.Record, p *prd.PRD) (ids []string) {
 	branch := rec.State.Branch.Name
 	j, _ := r.journal.read() // a run reports one that cannot be read
-	if running := j.Running && j.Branch == branch; !running && !r.wasKilled(branch) {
+	if running := j.Running && !j.Isolate && j.Branch == branch; !running && !r.wasKilled(branch) {
 		return nil
 	}
 	return rec.RevertUnverified(p)
@@ -209,12 +227,5 @@ func (r *Run) reopenUnverified(p *prd.PRD) error {
 		return nil
 	}
 	r.opts.Notify("Reopened " + firstFew(ids) + ": the run was killed before Ralph passed it. If you did the work yourself, mark it again after this run.")
-	edits, err := r.files.source.Write(r.git.Tree(r.files.tree), *p)
-	if err != nil {
-		return err
-	}
-	if err := r.files.trust(edits); err != nil {
-		return err
-	}
-	return r.files.write(edits)
+	return r.writeStatuses(*p)
 }

@@ -27,7 +27,7 @@ var ErrNoRepository = errors.New("this is not a git work tree; go to one, or mak
 var errNoCommit = errors.New("the repository has no commit yet; make one, with `git commit --allow-empty -m Start` if need be")
 
 // ErrBusy means that another command holds the work tree.
-var ErrBusy = errors.New("another Ralph is working in this checkout; wait for it, or use `git worktree add` for a second one")
+var ErrBusy = errors.New("another Ralph is working in this checkout; wait for it, or use another clone for a second one")
 
 // Repo is a work tree and its repository.
 type Repo struct {

@@ -20,6 +20,7 @@ import (
 	"ralph/internal/prd"
 	"ralph/internal/prd/source"
 	"ralph/internal/record"
+	"ralph/internal/text/redact"
 )
 
 // IssueForm is where `ralph init` writes the issue form.
@@ -37,6 +38,8 @@ type Options struct {
 	// Sites says where commands run. With Isolated, no session works in the user's checkout.
 	Sites    Sites
 	Isolated bool
+	// LeaveCheckout, which needs Isolated, also keeps the user's checkout from following the branch.
+	LeaveCheckout bool
 	// Notify gets what the user should know, as plain text.
 	Notify func(text string)
 }
@@ -64,20 +67,23 @@ type Run struct {
 
 // newRun connects the parts of the run that a journal describes.
 func newRun(w workTree, j *journal, opts Options) *Run {
-	branch := &runBranch{workTree: w, name: j.Branch, notify: opts.Notify}
-	files := &storyFiles{workTree: w, source: opts.Source, journal: j, pending: map[string]bool{}, noAttributes: map[string]bool{}}
+	branch := &runBranch{name: j.Branch}
+	kept := &backups{workTree: w, branch: branch, redactor: cmp.Or(opts.Sites.Redactor, redact.New(secretValues()...)), notify: opts.Notify}
+	files := &storyFiles{backups: kept, source: opts.Source, journal: j, pending: map[string]bool{}, noAttributes: map[string]bool{}}
 	return &Run{
 		workTree: w, opts: opts, journal: j, branch: branch, files: files,
-		reconciler: &reconciler{branch: branch, files: files, notify: opts.Notify, warned: map[string]bool{}},
+		reconciler: &reconciler{backups: kept, files: files, warned: map[string]bool{}},
 		user: &userCheckout{
-			workTree: w, branch: branch, files: files, journal: j, guards: opts.Config.Guards, notify: opts.Notify, rescued: map[string]string{},
+			backups: kept, journal: j, nested: map[string]bool{},
+			changes: &uncommitted{backups: kept, files: files, guards: opts.Config.Guards, unseen: map[string]string{}},
+			gitUse:  &gitUse{backups: kept, files: files, stashes: &stashes{repo: w.repo, journal: j, notify: opts.Notify}},
 		},
-		configs: &configFiles{workTree: w, branch: branch, files: files, chosen: j.Config, notify: opts.Notify},
+		configs: &configFiles{backups: kept, files: files, chosen: j.Config},
 	}
 }
 
 // Start checks the target out and opens its record. Call it with the lock held, after Recover.
-// It returns a *DirtyError, having changed nothing, if the user has uncommitted changes.
+// It returns a *DirtyError, having changed nothing, if the user has uncommitted changes in the run's way.
 func (r *Repo) Start(ctx context.Context, opts Options) (*Run, error) {
 	ctx = context.WithoutCancel(ctx)
 	private, err := r.openPrivate(ctx)
@@ -86,7 +92,7 @@ func (r *Repo) Start(ctx context.Context, opts Options) (*Run, error) {
 	}
 	run := newRun(workTree{r, private}, &journal{
 		Running: true, Branch: opts.Target.Branch, Source: opts.Source.Path(), Progress: ProgressPath(r.Root, opts.Config, opts.Source),
-		Config: opts.ConfigPath,
+		Config: opts.ConfigPath, Isolate: opts.LeaveCheckout,
 	}, opts)
 	if err := run.start(ctx); err != nil {
 		private.Close()
@@ -101,6 +107,14 @@ func (r *Repo) Start(ctx context.Context, opts Options) (*Run, error) {
 func (r *Run) start(ctx context.Context) (err error) {
 	if err := r.copySettings(ctx, r.opts.Config.Memory.PatternsFile); err != nil {
 		return fmt.Errorf("copying git's settings: %w", err)
+	}
+	// A run that was killed as it started may have left its claim on a branch.
+	r.repo.releaseBranch(ctx)
+	if r.journal.Isolate {
+		if err = r.startApart(ctx); err != nil {
+			r.repo.releaseBranch(ctx)
+		}
+		return err
 	}
 	found, err := r.survey(ctx)
 	if err != nil {
@@ -128,6 +142,12 @@ func (r *Run) start(ctx context.Context) (err error) {
 	}
 	if r.repo.wasKilled(r.branch.name) {
 		if err := r.repo.updateRefs(ctx, "delete "+killedRef(r.branch.name)); err != nil {
+			return err
+		}
+	}
+	use := r.user.gitUse
+	if use.branches, use.stashes.watching = r.isolated.origin.Refs, !r.opts.Isolated; use.stashes.watching {
+		if r.journal.Stashes, err = use.stashes.list(ctx); err != nil {
 			return err
 		}
 	}
@@ -206,6 +226,9 @@ func (r *Run) openRecord(ctx context.Context) error {
 	if state := &r.branch.rec.State; state.Branch.Head != r.branch.tip {
 		// Someone else has moved the branch, perhaps away from where the run began.
 		start, _ := r.git.MergeBase(ctx, state.Branch.Start, r.branch.tip) // that commit may be gone
+		if r.opts.Target.New && state.Branch.Start == state.Branch.Head {
+			start = r.branch.tip
+		}
 		state.Branch.Start, state.Baseline = cmp.Or(start, r.branch.tip), record.Baseline{}
 		r.reopenLost(ctx)
 	}
@@ -213,6 +236,9 @@ func (r *Run) openRecord(ctx context.Context) error {
 		return err
 	}
 	r.branch.rec.Adopt(p, record.SourceWins)
+	if err := r.unconfirmLost(ctx); err != nil {
+		return err
+	}
 	progress, err := r.git.ReadBlob(r.files.tree+":"+r.journal.Progress, maxStoryFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
@@ -270,7 +296,7 @@ func (r *Run) finish(ctx context.Context, commit bool) (err error) {
 		return err
 	}
 	from, tip := r.branch.tip, r.branch.tip
-	if commit {
+	if commit && r.checkUnmoved() == nil {
 		if tip, err = r.chore(ctx, "update the stories", nil); err != nil {
 			return err
 		}
@@ -278,9 +304,13 @@ func (r *Run) finish(ctx context.Context, commit bool) (err error) {
 	if err := r.storeRefs(ctx, r.branch.rec, tip, r.files.tree); err != nil {
 		return err
 	}
+	if r.journal.Isolate {
+		return r.endApart(ctx)
+	}
 	if err := r.user.tidy(ctx, from); err != nil {
 		return err
 	}
+	r.user.changes.nameRepeats()
 	if err := errors.Join(r.configs.restore(), r.user.hideDependencies(ctx)); err != nil {
 		return err
 	}

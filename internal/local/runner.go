@@ -30,7 +30,7 @@ type RunnerOptions struct {
 	Hint     string
 	Allow    []string
 
-	AllowRed, Watch, Sandbox, Verbose, Pull bool
+	AllowRed, Watch, Sandbox, Isolate, Verbose, Pull bool
 
 	Out, Diagnostics io.Writer
 }
@@ -144,15 +144,19 @@ func (r *Runner) round(ctx context.Context) (*record.Record, error) {
 	if Finished(rec.PRD) && !unchecked {
 		fmt.Fprintf(r.opts.Out, "Nothing is open in %s. For stories elsewhere, pass --prd PATH.\n", r.sourceName())
 		rec.State.LiftHalt()
-	} else if rec, err = r.drive(ctx, rec.PRD); rec == nil {
+	} else if rec, err = r.drive(ctx); rec == nil {
 		return nil, err
 	}
+	command := r.dir.RunCommand(context.WithoutCancel(ctx), rec.State.Branch.Name)
 	if len(rec.PRD.Stories) > 0 {
 		fmt.Fprintln(r.opts.Out)
-		terminal.Summary{Record: rec, RecordRef: RecordRef(rec.State.Branch.Name)}.Print(r.opts.Out)
+		terminal.Summary{Record: rec, RecordRef: RecordRef(rec.State.Branch.Name), Command: command}.Print(r.opts.Out)
 	}
 	if ctx.Err() != nil {
-		fmt.Fprintln(r.opts.Out, "Interrupted. `ralph run` goes on from here.")
+		fmt.Fprintf(r.opts.Out, "Interrupted. `%s` goes on from here.\n", command)
+	}
+	if branch := rec.State.Branch; r.opts.Isolate && branch.Head != branch.Start {
+		fmt.Fprintf(r.opts.Out, "The commits are on the branch %s.\n", escape.OneLine(branch.Name))
 	}
 	if err == nil && r.pull != nil {
 		err = r.pull.open(ctx, r.dir.Repo, rec, r.opts.Out)
@@ -164,7 +168,11 @@ func (r *Runner) round(ctx context.Context) (*record.Record, error) {
 }
 
 // drive holds the checkout while the loop runs. The record is nil if the run could not start.
-func (r *Runner) drive(ctx context.Context, p prd.PRD) (*record.Record, error) {
+func (r *Runner) drive(ctx context.Context) (*record.Record, error) {
+	p, _, err := r.stories.Read(os.DirFS(r.dir.Root))
+	if err != nil {
+		return nil, err
+	}
 	log, err := openRunLog(r.dir.Repo, r.dir.Config.Memory.LogFile)
 	if err != nil {
 		return nil, err
@@ -181,7 +189,8 @@ func (r *Runner) drive(ctx context.Context, p prd.PRD) (*record.Record, error) {
 	cfg := r.dir.Config
 	cfg.Parallel = r.lanes(p)
 	opts := r.dir.runOptions(r.stories, note)
-	opts.Sites, opts.Isolated = r.sites, cfg.Parallel > 1 || r.opts.Sandbox
+	opts.Sites, opts.Isolated = r.sites, cfg.Parallel > 1 || r.opts.Sandbox || r.opts.Isolate
+	opts.LeaveCheckout = r.opts.Isolate
 	if opts.Target, err = r.dir.Repo.Target(ctx, cfg.Git, p, r.stories.Path()); err != nil {
 		return nil, err
 	}
@@ -193,6 +202,9 @@ func (r *Runner) drive(ctx context.Context, p prd.PRD) (*record.Record, error) {
 		return nil, err
 	}
 	note(fmt.Sprintf("Working on %s, on the branch %s.", r.sourceName(), opts.Target.Branch))
+	if r.opts.Isolate {
+		note("Your checkout stays yours. Of its uncommitted changes, only the stories and the configuration count.")
+	}
 	if cfg.Parallel < r.dir.Config.Parallel {
 		note("No story declares dependsOn, so they run one at a time, in order.")
 	}

@@ -18,7 +18,7 @@ const maxPinned = 2000
 type DirtyError struct{ Paths []string }
 
 func (e *DirtyError) Error() string {
-	return "the work tree has uncommitted changes, which Ralph will not touch; commit or stash them: " + firstFew(e.Paths)
+	return "the work tree has uncommitted changes, which Ralph will not touch; commit or stash them, or use --isolate: " + firstFew(e.Paths)
 }
 
 // firstFew names the first few of a list.
@@ -50,6 +50,11 @@ func (w *workTree) status(ctx context.Context, commit string) (s status, err err
 		case "!!":
 			s.ignored = append(s.ignored, name)
 		case "??":
+			// Of what is untracked, only a repository is listed as a directory. It is left alone, as ignored files are.
+			if strings.HasSuffix(name, "/") {
+				s.ignored = append(s.ignored, name)
+				continue
+			}
 			s.untracked = append(s.untracked, name)
 		default:
 			s.changed = append(s.changed, name)

@@ -95,8 +95,8 @@ func (r *Run) Save(ctx context.Context, rec *record.Record, tip string) error {
 		}
 		committed = true
 	}
-	if files, err := r.files.list(); err != nil || len(edits) > 0 && !files.equal(r.files.seen) {
-		return cmp.Or(err, record.ErrStale)
+	if err := r.checkFresh(edits, tip); err != nil {
+		return err
 	}
 	tree, err := r.git.Edit(r.files.tree, edits)
 	if err != nil {
@@ -105,6 +105,9 @@ func (r *Run) Save(ctx context.Context, rec *record.Record, tip string) error {
 	from := r.branch.tip
 	if rec.State.Allowance.Iterations > r.branch.rec.State.Allowance.Iterations {
 		r.reconciler.drafts, r.worked = nil, true
+		if err := r.user.changes.settle(ctx, undoneWork); err != nil {
+			return err
+		}
 	}
 	if err := r.storeRefs(ctx, rec.Clone(), tip, tree); err != nil {
 		return err
@@ -114,10 +117,27 @@ func (r *Run) Save(ctx context.Context, rec *record.Record, tip string) error {
 		clear(r.files.pending)
 		r.reconciler.drafts, r.worked = nil, true
 	}
+	if r.journal.Isolate {
+		return nil
+	}
 	if err := r.files.write(edits); err != nil || tip == from || r.checkedOut {
 		return err
 	}
 	return r.user.tidy(ctx, from)
+}
+
+// checkFresh refuses a save that would write over what has changed since the last load.
+func (r *Run) checkFresh(edits []git.Edit, tip string) error {
+	if r.journal.Isolate {
+		if tip == r.branch.tip {
+			return nil
+		}
+		return r.checkUnmoved()
+	}
+	if files, err := r.files.list(); err != nil || len(edits) > 0 && !files.equal(r.files.seen) {
+		return cmp.Or(err, record.ErrStale)
+	}
+	return nil
 }
 
 func choreTitle(rec *record.Record, changed []prd.Story) string {
@@ -140,6 +160,14 @@ func (r *Run) storeRefs(ctx context.Context, rec *record.Record, tip, filesTree 
 	branch := r.branch.name
 	updates := []string{"update " + RecordRef(branch) + " " + tree, "update " + storyFilesRef(branch) + " " + filesTree}
 	if tip != r.branch.tip {
+		// Whatever the branch has been moved to must stay reachable.
+		was, err := r.repo.user.Resolve(branchRef(branch))
+		if err == nil {
+			err = r.user.gitUse.keepUnreachable(ctx, was)
+		}
+		if err != nil {
+			return err
+		}
 		updates = append(updates, "update "+branchRef(branch)+" "+tip)
 	}
 	if err := r.repo.updateRefs(ctx, updates...); err != nil {
@@ -172,5 +200,25 @@ func (r *Run) Claim(ctx context.Context, id string) error {
 	if err := r.repo.updateRefs(ctx, "update "+storyFilesRef(r.branch.name)+" "+r.files.tree); err != nil {
 		return err
 	}
+	return r.showStories(edits)
+}
+
+// showStories carries out trusted edits in the user's checkout, if that follows the run.
+func (r *Run) showStories(edits []git.Edit) error {
+	if r.journal.Isolate {
+		return nil
+	}
 	return r.files.write(edits)
+}
+
+// writeStatuses makes the story files show p, outside a save.
+func (r *Run) writeStatuses(p prd.PRD) error {
+	edits, err := r.files.source.Write(r.git.Tree(r.files.tree), p)
+	if err != nil {
+		return err
+	}
+	if err := r.files.trust(edits); err != nil {
+		return err
+	}
+	return r.showStories(edits)
 }

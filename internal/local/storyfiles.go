@@ -2,6 +2,7 @@ package local
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ const (
 // storyFiles are the files that no session may change: the stories, the progress log, and any other file of Ralph's
 // that was uncommitted at the start. They stay out of snapshots, and reach a commit only from tree.
 type storyFiles struct {
-	workTree
+	*backups
 	source source.Source
 	// journal lists their paths, so that Recover can find them.
 	journal *journal
@@ -68,14 +69,23 @@ func (f *storyFiles) gather(ctx context.Context, tip string, found status) (err 
 			f.pending[name] = true
 		}
 	}
-	// It exits with 1 when nothing is ignored.
-	out, _ := f.runGit(ctx, git.Call{Args: []string{"check-ignore", "-z", "--stdin", "--no-index"}, Stdin: strings.NewReader(j.Source + "\x00" + j.Progress + "\x00")})
-	f.ignored = out.Fields()
+	f.findIgnored(ctx)
 	if f.seen, err = f.list(); err != nil {
 		return err
 	}
 	f.tree, err = f.scan(f.seen)
 	return err
+}
+
+func (f *storyFiles) findIgnored(ctx context.Context) {
+	names := strings.NewReader(f.journal.Source + "\x00" + f.journal.Progress + "\x00")
+	// It exits with 1 when nothing is ignored.
+	out, _ := f.runGit(ctx, git.Call{Args: []string{"check-ignore", "-z", "--stdin", "--no-index"}, Stdin: names})
+	f.ignored = out.Fields()
+}
+
+func (f *storyFiles) isIgnored(name string) bool {
+	return slices.ContainsFunc(f.ignored, func(ignored string) bool { return under(name, ignored) })
 }
 
 func (f *storyFiles) isBeads() bool { return f.journal.Source == beadsDir }
@@ -100,9 +110,11 @@ func under(name, dir string) bool { return name == dir || strings.HasPrefix(name
 type listing map[string]fs.FileInfo
 
 func (l listing) equal(other listing) bool {
-	return l != nil && other != nil && maps.EqualFunc(l, other, func(a, b fs.FileInfo) bool {
-		return os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
-	})
+	return l != nil && other != nil && maps.EqualFunc(l, other, unchanged)
+}
+
+func unchanged(a, b fs.FileInfo) bool {
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
 }
 
 func (f *storyFiles) list() (listing, error) {
@@ -187,7 +199,7 @@ func (f *storyFiles) scan(files listing) (string, error) {
 	return f.git.Edit("", edits)
 }
 
-// write carries out edits on disk. A link or a directory in a file's place is removed, never followed.
+// write carries out edits on disk. Whatever is in the way and has not been read is backed up, and no link is followed.
 func (f *storyFiles) write(edits []git.Edit) error {
 	root, err := os.OpenRoot(f.repo.Root)
 	if err != nil {
@@ -200,6 +212,9 @@ func (f *storyFiles) write(edits []git.Edit) error {
 				return err
 			}
 		}
+		if err := f.moveUnread(root, edit.Path); err != nil {
+			return err
+		}
 		if err := writeFile(root, edit); err != nil {
 			return fmt.Errorf("writing %s: %w", edit.Path, err)
 		}
@@ -211,6 +226,18 @@ func (f *storyFiles) write(edits []git.Edit) error {
 		}
 	}
 	return nil
+}
+
+// moveUnread backs up what stands where a story file belongs, unless it is the file as it was last listed.
+func (f *storyFiles) moveUnread(root *os.Root, name string) error {
+	found := cmp.Or(checkout.Obstacle(root, path.Dir(name)), name)
+	info, err := root.Lstat(found)
+	if err == nil && found == name && info.Mode().IsRegular() && (f.seen == nil || f.seen[name] != nil && unchanged(info, f.seen[name])) {
+		return nil
+	}
+	return f.moveAway(f.repo.Root, []string{found}, func(_, dir string) string {
+		return fmt.Sprintf("Ralph writes %s, so what was at %s is now in %s.", name, found, dir)
+	})
 }
 
 func writeFile(root *os.Root, edit git.Edit) error {
@@ -256,7 +283,7 @@ func (f *storyFiles) overlay(ctx context.Context, tree string, edits []git.Edit)
 	committed := f.git.Tree(tree)
 	for name, edit := range files {
 		info, err := committed.Stat(name)
-		if err != nil && (edit.Remove || slices.ContainsFunc(f.ignored, func(ignored string) bool { return under(name, ignored) })) {
+		if err != nil && (edit.Remove || f.isIgnored(name)) {
 			continue
 		}
 		if edit.Mode = git.ModeFile; err == nil && info.Mode()&0o100 != 0 {

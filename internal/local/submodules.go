@@ -94,12 +94,11 @@ func (u *userCheckout) revertSubmodule(ctx context.Context, s submodule) (change
 	if err != nil || len(names) == 0 {
 		return false, err
 	}
-	kept, err := u.repo.moveAway(names)
+	err = u.moveAway(u.repo.Root, names, func(_, dir string) string {
+		return fmt.Sprintf("Put back %s, since no commit can hold a change inside a submodule. The changed files are in %s.", firstFew(names), dir)
+	})
 	if err != nil {
 		return false, err
-	}
-	if kept != "" {
-		u.notify(fmt.Sprintf("Put back %s, since no commit can hold a change inside a submodule. The changed files are in %s.", firstFew(names), kept))
 	}
 	var specs strings.Builder
 	for _, name := range names {

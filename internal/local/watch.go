@@ -47,6 +47,9 @@ func (r *Runner) nextRound(ctx context.Context, last *record.Record) (*record.Re
 		p, _, err := r.stories.Read(os.DirFS(r.dir.Root))
 		// A slow source, as Beads is, is asked less often.
 		wait = max(watchInterval, 10*time.Since(began))
+		if r.opts.Isolate {
+			p = withStatuses(p, last.PRD, last)
+		}
 		if err == nil && !hasNewWork(last, p) {
 			continue
 		}

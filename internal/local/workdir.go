@@ -96,18 +96,19 @@ func (w *Workdir) FindSource(ctx context.Context) (source.Source, error) {
 	return source.Open(os.DirFS(w.Root), name)
 }
 
-// CurrentSource reads the configuration and finds the stories. It prefers the last run's, if that was on this branch.
+// CurrentSource reads the configuration and finds the stories. It prefers the last run's, if that was on this branch
+// or had --isolate.
 func (w *Workdir) CurrentSource(ctx context.Context) (source.Source, error) {
 	if _, err := w.ReadConfig(); err != nil {
 		return nil, err
 	}
 	if w.Repo != nil && w.Paths.PRD == "" {
-		last, name, err := w.Repo.Last()
+		last, err := w.Repo.journal.read()
 		branch, branchErr := w.Repo.Branch(ctx)
 		if err := cmp.Or(err, branchErr); err != nil {
 			return nil, err
 		}
-		if stories, err := source.Open(os.DirFS(w.Root), name); err == nil && name != "" && last == branch {
+		if stories, err := source.Open(os.DirFS(w.Root), last.Source); err == nil && last.Source != "" && (last.Branch == branch || last.Isolate) {
 			return stories, nil
 		}
 	}
@@ -120,28 +121,37 @@ func (w *Workdir) runOptions(stories source.Source, notify func(string)) Options
 	return Options{Source: stories, Config: w.Config, ConfigPath: configPath, Notify: notify}
 }
 
-// CurrentRecord returns the stories as they are on disk, with what the present branch's record knows about them.
+// CurrentRecord returns the stories as they are on disk, with what their run's record knows about them. That is the
+// present branch's run, or the last one if it had --isolate.
 func (w *Workdir) CurrentRecord(ctx context.Context, stories source.Source) (*record.Record, error) {
 	read, _, err := stories.Read(os.DirFS(w.Root))
 	if err != nil {
 		return nil, err
 	}
 	rec := &record.Record{}
-	if w.Repo != nil {
-		branch, err := w.Repo.Branch(ctx)
-		if err != nil {
-			return nil, err
-		}
-		saved, err := w.Repo.Record(branch)
-		if err != nil {
-			return nil, err
-		}
-		rec.State.Branch.Name = branch
-		rec = cmp.Or(saved, rec)
-		w.Repo.RevertUnverifiedPasses(rec, &read)
+	if w.Repo == nil {
+		rec.Adopt(read, record.SourceWins)
+		return rec, nil
 	}
+	saved, err := w.isolatedRecord(ctx, read, stories.Path())
+	if err != nil {
+		return nil, err
+	}
+	if saved != nil {
+		read = withStatuses(read, saved.PRD, saved)
+	} else {
+		if rec.State.Branch.Name, err = w.Repo.Branch(ctx); err != nil {
+			return nil, err
+		}
+		if saved, err = w.Repo.Record(rec.State.Branch.Name); err != nil {
+			return nil, err
+		}
+	}
+	rec = cmp.Or(saved, rec)
+	w.Repo.RevertUnverifiedPasses(rec, &read)
 	rec.Adopt(read, record.SourceWins)
-	return rec, nil
+	_, err = w.Repo.unconfirmLost(ctx, w.Repo.user, rec)
+	return rec, err
 }
 
 // files returns the files on disk that git does not ignore.

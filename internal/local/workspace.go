@@ -27,7 +27,7 @@ func (r *Run) Open(ctx context.Context, commit string) (*checkout.Checkout, erro
 		return nil, err
 	}
 	co, err := r.user.open(commit, checkout.Options{
-		Site: site, State: r.repo.State("lane"),
+		Site: site, State: r.repo.State("lane"), Owner: owner{user: r.user, lock: &r.mu},
 		Attach: func(ctx context.Context, _, index string) error {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -51,11 +51,6 @@ func (r *Run) Open(ctx context.Context, commit string) (*checkout.Checkout, erro
 			defer r.mu.Unlock()
 			return r.files.overlay(ctx, tree, nil)
 		},
-		Rescue: func(ctx context.Context, known, found string) error {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			return r.user.rescue(context.WithoutCancel(ctx), known, found)
-		},
 		Release: func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -73,6 +68,9 @@ func (r *Run) OpenApart(ctx context.Context, commit string) (*checkout.Checkout,
 
 // OpenClean returns a new checkout of commit, outside the work tree.
 func (r *Run) OpenClean(ctx context.Context, commit string) (*checkout.Checkout, error) {
+	if r.journal.Isolate {
+		return r.isolated.factory(r.journal.Temp, true).OpenClean(ctx, commit)
+	}
 	// The last checks take a while, and meanwhile `git status` should not show the last commit as undone.
 	r.mu.Lock()
 	err := r.indexAt(ctx, r.branch.tip)

@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"os"
+	"slices"
 
 	"ralph/internal/git"
 )
@@ -45,4 +46,29 @@ func (w *workTree) editsBetween(ctx context.Context, from, to string) ([]git.Edi
 		}
 	}
 	return edits, err
+}
+
+// filesOf returns the edits that make a tree from nothing.
+func (w *workTree) filesOf(ctx context.Context, tree string) ([]git.Edit, error) {
+	empty, err := w.git.Edit("", nil)
+	if err != nil {
+		return nil, err
+	}
+	return w.editsBetween(ctx, empty, tree)
+}
+
+// holds reports whether an edit would change nothing in one of the trees, of which any may be "".
+func (w *workTree) holds(e git.Edit, trees ...string) bool {
+	return slices.ContainsFunc(trees, func(tree string) bool {
+		if tree == "" {
+			return false
+		}
+		files := w.git.Tree(tree)
+		info, err := files.Stat(e.Path)
+		if err != nil || e.Remove {
+			return e.Remove && (err != nil || info.IsDir() && !files.IsSubmodule(e.Path))
+		}
+		object, _ := files.Object(e.Path) // Stat has found it
+		return object == e.Object && (e.Mode == "" || !info.Mode().IsRegular() || (e.Mode == git.ModeExecutable) == (info.Mode()&0o100 != 0))
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"ralph/internal/git"
 	"ralph/internal/proc"
@@ -54,9 +55,8 @@ type Options struct {
 	Detach func(ctx context.Context, commit, index string) error
 	// Overlay, if set, returns a tree with the paths of Aside as a commit of it would have them.
 	Overlay func(ctx context.Context, tree string) (string, error)
-	// Rescue, if set, is given files that nobody has taken a snapshot of, before a restore discards them:
-	// the difference between two trees. It is for a checkout in which a person may be working.
-	Rescue func(ctx context.Context, known, found string) error
+	// Owner is set for a checkout in which a person may be working, and whose files are always looked at first.
+	Owner Owner
 	// Submodules, if set, runs after Attach. It is for submodules that someone else has checked out.
 	Submodules SubmoduleResetter
 	// Find, if set, names the submodules that the checkout fills and resets itself.
@@ -83,6 +83,8 @@ type Checkout struct {
 	known string
 	// indexed is the tree that the index holds, or "" when git must be asked.
 	indexed string
+	// looked is when the last snapshot began.
+	looked time.Time
 	// kept are by-products that stay on disk, but out of snapshots.
 	kept       []string
 	shown      provisional
@@ -120,15 +122,19 @@ func (c *Checkout) Snapshot(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	c.known = tree
+	if c.known = tree; c.opts.Owner != nil {
+		if err := c.opts.Owner.Taken(ctx, c.commit, tree); err != nil {
+			return "", err
+		}
+	}
 	return tree, c.attach(ctx)
 }
 
 // Peek returns the tree of the files for a caller that will discard them.
 func (c *Checkout) Peek(ctx context.Context) (string, error) { return c.snapshot(ctx) }
 
-func (c *Checkout) snapshot(ctx context.Context) (string, error) {
-	add := append([]string{"add", "-A", "--verbose", "--", "."}, c.pathspecs("exclude,literal")...)
+// store puts the files in the index, and returns their tree.
+func (c *Checkout) store(ctx context.Context) (string, error) {
 	for range 8 {
 		before := c.indexed
 		c.indexed = ""
@@ -138,7 +144,7 @@ func (c *Checkout) snapshot(ctx context.Context) (string, error) {
 				return "", err
 			}
 		}
-		out, err := c.git(ctx, add...)
+		out, err := c.git(ctx, append([]string{"add", "-A", "--verbose", "--", "."}, c.pathspecs("exclude,literal")...)...)
 		if strings.Contains(out.Stderr, "embedded git repository") || strings.Contains(out.Stderr, "does not have a commit checked out") {
 			if err := c.flatten(ctx); err != nil {
 				return "", err

@@ -15,7 +15,7 @@ func (c *Checkout) Compare(ctx context.Context, expected string) (found string, 
 }
 
 // RestoreWith is Restore for a tree that is base and some new files. Those still count as found and not as restored, so
-// they are rescued when a later restore discards them.
+// their Owner can keep them when a later restore discards them.
 func (c *Checkout) RestoreWith(ctx context.Context, base, tree string) error {
 	err := c.Restore(ctx, tree)
 	c.known = base

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"ralph/internal/git"
@@ -56,7 +57,7 @@ func (c *Checkout) flatten(ctx context.Context) error {
 	base := c.opts.Repo.Tree(c.commit)
 	for _, name := range listed.Fields() {
 		if strings.HasSuffix(name, "/") {
-			err = root.RemoveAll(path.Join(name, ".git"))
+			err = c.takeNested(ctx, root, path.Clean(name))
 		} else if entry, isLink := strings.CutPrefix(name, git.ModeSubmodule+" "); isLink {
 			_, name, _ = strings.Cut(entry, "\t")
 			err = c.unlink(ctx, root, base, name)
@@ -74,11 +75,26 @@ func (c *Checkout) unlink(ctx context.Context, root *os.Root, base *git.Tree, na
 		if _, err := c.git(ctx, "update-index", "--force-remove", "--", name); err != nil {
 			return err
 		}
-		return root.RemoveAll(path.Join(name, ".git"))
+		return c.takeNested(ctx, root, name)
 	}
 	if !c.opts.Disposable {
 		return nil
 	}
 	_, err := c.git(ctx, "update-index", "--assume-unchanged", "--", name)
+	return err
+}
+
+// takeNested makes the repository in dir a plain directory, or else a path that snapshots leave alone.
+func (c *Checkout) takeNested(ctx context.Context, root *os.Root, dir string) error {
+	if c.opts.Owner == nil {
+		return root.RemoveAll(path.Join(dir, ".git"))
+	}
+	if c.isAside(dir) {
+		return nil
+	}
+	leave, err := c.opts.Owner.Nested(ctx, dir)
+	if leave {
+		c.opts.Aside = append(slices.Clip(c.opts.Aside), dir)
+	}
 	return err
 }

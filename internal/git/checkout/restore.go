@@ -19,7 +19,7 @@ func (c *Checkout) Reset(ctx context.Context, commit string) error {
 // Advance is Reset for a checkout in which nothing has run since the last snapshot or restore. When that became
 // commit, it need not look at the files.
 func (c *Checkout) Advance(ctx context.Context, commit string) error {
-	if c.indexed == "" {
+	if c.indexed == "" || c.opts.Owner != nil {
 		return c.Reset(ctx, commit)
 	}
 	changes, err := c.opts.Repo.Changes(ctx, c.indexed, commit)
@@ -98,7 +98,7 @@ func (c *Checkout) Restore(ctx context.Context, tree string) error {
 
 // Switch is Restore for a checkout in which nothing has run since the last snapshot or restore.
 func (c *Checkout) Switch(ctx context.Context, tree string) error {
-	if c.indexed == "" {
+	if c.indexed == "" || c.opts.Owner != nil {
 		return c.Restore(ctx, tree)
 	}
 	changes, err := c.opts.Repo.Changes(ctx, c.indexed, tree)
@@ -108,7 +108,7 @@ func (c *Checkout) Switch(ctx context.Context, tree string) error {
 	if c.known = tree; len(changes) == 0 {
 		return nil
 	}
-	return c.move(ctx, tree, changes)
+	return c.move(ctx, c.indexed, tree, changes)
 }
 
 func (c *Checkout) restore(ctx context.Context, tree string) error {
@@ -117,22 +117,17 @@ func (c *Checkout) restore(ctx context.Context, tree string) error {
 	// Restoring an ignore file can reveal files that it hid, so look again.
 	for range 5 {
 		now, err := c.snapshot(ctx)
-		if err != nil && ctx.Err() == nil && len(c.opts.Aside) == 0 {
+		if err != nil && ctx.Err() == nil && c.opts.Owner == nil && len(c.opts.Aside) == 0 {
 			return c.wipe(ctx, tree)
 		}
 		if err != nil || now == tree {
 			return err
 		}
-		if c.opts.Rescue != nil && now != known {
-			if err := c.opts.Rescue(ctx, known, now); err != nil {
-				return err
-			}
-		}
-		known = tree
 		changes, err := c.opts.Repo.Changes(ctx, now, tree)
 		if err == nil {
-			err = c.move(ctx, tree, changes)
+			err = c.move(ctx, known, tree, changes)
 		}
+		known = tree
 		if err != nil || !slices.ContainsFunc(changes, touchesIgnoreFile) {
 			return err
 		}
@@ -142,7 +137,13 @@ func (c *Checkout) restore(ctx context.Context, tree string) error {
 }
 
 // move takes the index and the files, which agree, to a tree that differs from them by changes.
-func (c *Checkout) move(ctx context.Context, tree string, changes []git.Change) error {
+// Overwrite describes known.
+func (c *Checkout) move(ctx context.Context, known, tree string, changes []git.Change) error {
+	if c.opts.Owner != nil {
+		if err := c.opts.Owner.Overwriting(ctx, Overwrite{Known: known, Found: c.indexed, To: tree, Looked: c.looked}); err != nil {
+			return err
+		}
+	}
 	if err := errors.Join(c.fetchLFS(ctx, tree), c.submodules.drop(changes)); err != nil {
 		return err
 	}

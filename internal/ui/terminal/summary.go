@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -18,6 +19,8 @@ type Summary struct {
 	Record *record.Record
 	// RecordRef is where the record's patches are.
 	RecordRef string
+	// Command is the one that goes on with the run, if that is not plain `ralph run`.
+	Command string
 	// Verbose adds each story's criteria, effort and commit.
 	Verbose bool
 }
@@ -43,7 +46,7 @@ func (s Summary) Print(out io.Writer) {
 	}
 	paragraph(out, s.unchecked())
 	if halt := rec.State.Halt; halt != nil {
-		paragraph(out, []string{halt.Message, indent(halt.Output), remedy(halt)})
+		paragraph(out, []string{halt.Message, indent(halt.Output), remedy(halt, s.command())})
 	}
 	paragraph(out, []string{s.totals()})
 }
@@ -98,7 +101,7 @@ func (s Summary) needs(story prd.Story) []string {
 	block := state.Block
 	lines := []string{story.ID + " is blocked. " + block.Reason, indent(block.Question), indent(block.Output)}
 	if len(block.Allow) > 0 {
-		command := report.AllowLead(state) + " ralph run"
+		command := report.AllowLead(state) + " " + s.command()
 		for _, path := range block.Allow {
 			command += " --allow " + word(path)
 		}
@@ -110,20 +113,22 @@ func (s Summary) needs(story prd.Story) []string {
 	return lines
 }
 
-func remedy(halt *record.Halt) string {
+func (s Summary) command() string { return cmp.Or(s.Command, "ralph run") }
+
+func remedy(halt *record.Halt, run string) string {
 	switch {
 	case !halt.Until.IsZero():
-		return "Run `ralph run` again after " + halt.Until.Local().Format("2006-01-02 15:04 MST") + "; with --watch it waits by itself."
+		return "Run `" + run + "` again after " + halt.Until.Local().Format("2006-01-02 15:04 MST") + "; with --watch it waits by itself."
 	case halt.Reason == record.HaltUnconfirmed:
 		return ""
 	case halt.Reason == record.HaltRedGates:
-		return "Make them green, or use `ralph run --allow-red` to go on regardless."
+		return "Make them green, or use `" + run + " --allow-red` to go on regardless."
 	case halt.Reason == record.HaltBudget, halt.Reason == record.HaltIterations:
-		return "`ralph run` goes on with a fresh budget."
+		return "`" + run + "` goes on with a fresh budget."
 	case halt.Reason == record.HaltBlocked:
-		return "`ralph run --hint TEXT` gives the stories that Ralph blocked fresh attempts, and your advice or answer."
+		return "`" + run + " --hint TEXT` gives the stories that Ralph blocked fresh attempts, and your advice or answer."
 	default:
-		return "When you are ready, `ralph run` goes on from here."
+		return "When you are ready, `" + run + "` goes on from here."
 	}
 }
 
