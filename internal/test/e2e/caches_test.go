@@ -85,3 +85,25 @@ func TestCheckoutsStartFromTheBasesCachesAndAnEmptyTmp(t *testing.T) {
 		w.wantText("the doctor's report", doctor.log(), "warn  /tmp", "operation not permitted")
 	})
 }
+
+func TestACacheOverTheLimitGoesWhenItsRunLeaves(t *testing.T) {
+	data := tempDir(t)
+	w, _ := start(t, `"proof": "off", "quality_gates": {"test": "sh fill.sh"}`,
+		fakehub.Files{"fill.sh": `mkdir -p "$XDG_CACHE_HOME" && head -c 3000000 /dev/urandom >"$XDG_CACHE_HOME/large"`},
+		"RALPH_DATA_DIR="+data, "RALPH_CACHE_LIMIT_GB=0.002")
+	holds := func(pattern string) bool {
+		found, _ := filepath.Glob(filepath.Join(data, pattern))
+		return len(found) > 0
+	}
+	w.agent(func(s session) string {
+		if !holds("caches/*/current/*") {
+			t.Errorf("the run has no cache during its %s session", s.Role)
+		}
+		return honest(s)
+	})
+	w.label(stories(1)).done()
+	await(t, "the cache to go", func() bool { return !holds("caches/*/version-*") })
+	if !holds("mirrors/*/git") {
+		t.Error("the mirror went too, although it is within the limit")
+	}
+}
