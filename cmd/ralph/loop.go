@@ -101,7 +101,7 @@ func loopPackage(cmd *cobra.Command, request loopRequest) error {
 	defer s.close()
 	out := cmd.OutOrStdout()
 	l := repeat.Loop{
-		Args: request.args, Tree: s.tree, MaxRounds: cmp.Or(request.maxRounds, s.dir.Config.Limits.MaxIterations),
+		Args: request.args, Tree: s.tree, MaxRounds: cmp.Or(request.maxRounds, s.dir.Config.Limits.Iterations(0)),
 		Ended: func(round repeat.Round) { loopShowRound(out, round) },
 	}
 	l.Started = func(round int) { fmt.Fprintf(out, "Round %d of at most %d\n", round, l.MaxRounds) }

@@ -21,6 +21,7 @@ import (
 	"ralph/internal/record/event"
 	"ralph/internal/run"
 	"ralph/internal/server/datadir"
+	"ralph/internal/server/hold"
 	"ralph/internal/server/settings"
 	"ralph/internal/text/redact"
 	"ralph/internal/trigger"
@@ -147,7 +148,7 @@ func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, monitor *moni
 	service := run.New(run.Config{
 		App: hub, Queue: queue, Data: data, Log: s.log, Redactor: s.redactor, Ledger: monitor.spend, Observe: monitor.note, Policy: policy,
 		Agents:  agent.Host{Environ: s.cfg.Environ, Worker: true, Prices: w.Prices, Redactor: s.redactor},
-		Sandbox: profile, Grants: s.cfg.Sandbox.Grants.For,
+		Sandbox: profile, Grants: s.cfg.Sandbox.Grants.For, Holds: hold.Holds{Redis: queue.Redis()},
 	})
 	return func(ctx context.Context) error {
 		go s.every(ctx, pruneInterval, "pruning the data directory", func() error { return errors.Join(data.Prune(), data.Trim(w.CacheLimit)) })

@@ -87,7 +87,8 @@ const CodeRabbit = "coderabbit"
 
 // Limits bound a run's time and money.
 type Limits struct {
-	MaxAttempts    int
+	MaxAttempts int
+	// MaxIterations is zero when it is not set; see Iterations.
 	MaxIterations  int
 	SessionTimeout time.Duration
 	IdleTimeout    time.Duration
@@ -103,6 +104,14 @@ func (l Limits) Budget(stories int) float64 {
 		return l.BudgetUSD
 	}
 	return max(25, 8*float64(stories))
+}
+
+// Iterations returns how many implementing sessions a run of that many stories may start.
+func (l Limits) Iterations(stories int) int {
+	if l.MaxIterations > 0 {
+		return l.MaxIterations
+	}
+	return max(50, 4*stories)
 }
 
 // Proof says what Ralph does about tests that do not show the change.

@@ -40,7 +40,7 @@ func (d *draft) rule() rule {
 			key("auto", "Whether every pull request from the repository's own branches is verified.", boolean(&d.VerifyAuto)),
 		)),
 		key("max_attempts", "Implementing sessions per story.", integer(&d.Limits.MaxAttempts, 1, 1000)),
-		key("max_iterations", "Implementing sessions per run.", integer(&d.Limits.MaxIterations, 1, 100_000)),
+		key("max_iterations", "Implementing sessions per run. When left out, 50, or 4 a story if that is more.", iterations(&d.Limits)),
 		key("session_timeout", "Seconds that a session may last.", seconds(&d.Limits.SessionTimeout, 1)),
 		key("idle_timeout", "Seconds that an agent which streams events may be silent.", seconds(&d.Limits.IdleTimeout, 1)),
 		key("probe_timeout", "Seconds spent finding changes that no test notices; 0 turns that off.", seconds(&d.Limits.ProbeTimeout, 0)),

@@ -35,7 +35,6 @@ func Default() Config {
 		Acceptance: Acceptance{Agent: implementer},
 		Limits: Limits{
 			MaxAttempts:    3,
-			MaxIterations:  50,
 			SessionTimeout: time.Hour,
 			IdleTimeout:    15 * time.Minute,
 			ProbeTimeout:   5 * time.Minute,

@@ -124,6 +124,13 @@ func integer(dst *int, least, most float64) rule {
 	return number("a whole number", s, func(n float64) { *dst = int(n) })
 }
 
+// iterations shows the default of a small run, and leaves the limit unset.
+func iterations(dst *Limits) rule {
+	r := integer(&dst.MaxIterations, 1, 100_000)
+	r.schema.Default = dst.Iterations(0)
+	return r
+}
+
 func seconds(dst *time.Duration, least float64) rule {
 	s := schema{Type: "number", Minimum: &least, Maximum: new(float64(maxSeconds)), Default: dst.Seconds()}
 	return number("a number of seconds", s, func(n float64) { *dst = time.Duration(n * float64(time.Second)) })

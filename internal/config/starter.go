@@ -10,12 +10,11 @@ func Starter(gates []Gate, setup []string, tools []Tool) []byte {
 		versions[tool.Name] = tool.Version
 	}
 	return encode(struct {
-		Agent         string            `json:"agent_command"`
-		MaxIterations int               `json:"max_iterations"`
-		Tools         map[string]string `json:"tools,omitempty"`
-		Setup         []string          `json:"setup,omitempty"`
-		Gates         gateTable         `json:"quality_gates,omitempty"`
-	}{cfg.Agent.Command, cfg.Limits.MaxIterations, versions, setup, gates})
+		Agent string            `json:"agent_command"`
+		Tools map[string]string `json:"tools,omitempty"`
+		Setup []string          `json:"setup,omitempty"`
+		Gates gateTable         `json:"quality_gates,omitempty"`
+	}{cfg.Agent.Command, versions, setup, gates})
 }
 
 // gateTable encodes as an object whose keys keep their order.

@@ -91,6 +91,9 @@ func (r *Repo) land(g *grant, req pushRequest) []error {
 				return &rejection{reason: "missing necessary objects"}
 			}
 		}
+		if r.maxPush > 0 && len(req.pack) > r.maxPush {
+			return &rejection{reason: "pre-receive hook declined", detail: "error: this push is larger than the server allows\n"}
+		}
 		return r.vet(g, p)
 	})
 	var accepted []*Push
@@ -132,4 +135,10 @@ func (req pushRequest) report(results []error) string {
 		messages += packet("\x01" + string(chunk))
 	}
 	return messages + flushPacket
+}
+
+// LimitPushes makes the repository refuse a push of more than that many bytes, or none when it is zero.
+func (r *Repo) LimitPushes(size int) {
+	defer r.lock()()
+	r.maxPush = size
 }

@@ -25,6 +25,7 @@ type Repo struct {
 	mu       sync.Mutex
 	roles    map[string]Role
 	rules    []Rule
+	maxPush  int
 	labels   []*label
 	issues   []*issue // issue n is at n-1
 	comments []*Comment

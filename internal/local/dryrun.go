@@ -68,7 +68,7 @@ func (r *Runner) DryRun(ctx context.Context) error {
 	if len(plan.Gates) == 0 {
 		row("Gate", "none, so nothing would be built or tested")
 	}
-	row("Limits", fmt.Sprintf("%d sessions, $%.2f, %d at once", r.dir.Config.Limits.MaxIterations, r.dir.Config.Limits.Budget(len(p.Stories)), r.lanes(p)))
+	row("Limits", fmt.Sprintf("%d sessions, $%.2f, %d at once", r.dir.Config.Limits.Iterations(len(p.Stories)), r.dir.Config.Limits.Budget(len(p.Stories)), r.lanes(p)))
 	for i, s := range runningOrder(rec) {
 		row(fmt.Sprintf("%d.", i+1), s.ID+" "+s.Title)
 	}

@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	"ralph/internal/acceptance"
+	"ralph/internal/agent"
 	"ralph/internal/check/runner"
 	"ralph/internal/record"
-	"ralph/internal/record/event"
 )
 
 // testerLane is the checkout of a story's independent tester. It is made ready while the story is implemented.
@@ -49,18 +49,14 @@ func (t *testerLane) close() {
 	}
 }
 
-// startTester runs the independent tester beside the caller, if the work calls for one. The caller must wait for it,
-// and passes its own error, which ends the tester.
-func (a *attempt) startTester(ctx context.Context, rec *record.Record) (wait func(error) error) {
-	if !a.wantsTester() {
-		return func(err error) error { return err }
-	}
-	s := a.sessions.start(a.work, rec, event.Acceptance, "")
-	s.BudgetUSD /= 2
+// startTester runs the independent tester beside the caller. The caller must wait for it, and passes its own error.
+// That ends the tester, unless the work will be taken up again.
+func (a *attempt) startTester(ctx context.Context, s *session) (wait func(error) error) {
 	request := acceptance.Request{
 		Input: a.work.checkInput(), Found: a.work.found, Story: a.story, Project: a.rec.PRD.Description,
 		Conventions: a.conventions(), Hint: a.hint(), Session: s.Session,
 	}
+	saving := ctx
 	ctx, cancel := context.WithCancel(ctx)
 	request.Run = func(call func() (record.Spend, error)) error { return s.run(ctx, call) }
 	var result acceptance.Result
@@ -75,13 +71,21 @@ func (a *attempt) startTester(ctx context.Context, rec *record.Record) (wait fun
 				request.Runner = ln.Runner
 				result, err = a.sessions.tester.Test(ctx, request)
 			}
+			if err == nil {
+				a.checkpoints.amend(saving, func(d *draft) { d.keepTests(request.Story.ID, result) })
+			}
+			if errors.Is(err, agent.ErrOutOfBudget) {
+				return errReservationUsed
+			}
 			return err
 		})
 	}()
 	return func(err error) error {
 		defer cancel()
 		if err != nil {
-			cancel()
+			if !isPause(err) && !errors.Is(err, errReservationUsed) {
+				cancel()
+			}
 			<-done
 			return err
 		}
@@ -95,4 +99,33 @@ func (a *attempt) startTester(ctx context.Context, rec *record.Record) (wait fun
 
 func (a *attempt) wantsTester() bool {
 	return a.testerLane != nil && acceptance.Wanted(a.story, a.work.found)
+}
+
+// keepTests adds a tester's work to the draft.
+func (d *draft) keepTests(id string, result acceptance.Result) {
+	d.Acceptance, d.files = result.Clone(), map[string]string{}
+	for i, f := range d.Acceptance.Files {
+		d.Acceptance.Files[i].Stored = pendingTestPath(id, f.Path)
+		d.files[pendingTestPath(id, f.Path)] = result.Objects[f.Path]
+	}
+}
+
+// savedTests returns the tester's work that a draft holds.
+func savedTests(d draft) acceptance.Result {
+	result := acceptance.Result{Acceptance: d.Acceptance.Clone(), Objects: map[string]string{}}
+	for _, f := range result.Files {
+		result.Objects[f.Path] = d.files[f.Stored]
+	}
+	return result
+}
+
+// testObjects returns the objects of the tests' files, by their paths in the record.
+func testObjects(rec *record.Record, tests *record.Acceptance) map[string]string {
+	objects := map[string]string{}
+	if tests != nil {
+		for _, f := range tests.Files {
+			objects[f.Stored] = rec.Files[f.Stored]
+		}
+	}
+	return objects
 }

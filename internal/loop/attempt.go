@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"ralph/internal/agent"
 	"ralph/internal/agent/memory"
 	"ralph/internal/check"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
-	"ralph/internal/trigger"
 	"ralph/review"
 )
 
@@ -24,8 +24,14 @@ type attempt struct {
 	written bool
 	// learned is what the story's sessions have noted for later ones.
 	learned memory.Learnings
-	// complete is set when a RALPH.md round says that the loop's work is done.
-	complete bool
+	// promise is what the last session that finished declared.
+	promise agent.Promise
+	// cutShort says why the last session did not finish, or is empty.
+	cutShort    string
+	checkpoints *checkpoints
+	// refills counts the reservations that the story's sessions have used up, and leastUSD is the least that the next needs.
+	refills  int
+	leastUSD float64
 	// unconfirmed says why the work's result is not enough for a pass.
 	unconfirmed string
 	// testerLane is nil unless the story gets an independent tester.
@@ -45,16 +51,14 @@ func attemptStory(ctx context.Context, run *shared, lander *lander, id string) e
 		return errSuperseded
 	}
 	a := &attempt{shared: run, picked: &picked{story: *story, kind: rec.Kind(id), rec: rec}, began: time.Now()}
+	a.checkpoints = &checkpoints{shared: run, story: *a.picked, attempts: rec.Story(id).Attempts}
 	ln, err := run.checkouts.take(ctx, tip)
 	if err != nil {
 		return err
 	}
 	defer run.checkouts.put(ln)
 	a.work = &work{shared: run, picked: a.picked, lane: ln, base: tip}
-	if a.written, err = a.work.begin(ctx); err != nil {
-		return err
-	}
-	if err := a.work.addLockedTests(ctx); err != nil {
+	if err := a.begin(ctx); err != nil {
 		return err
 	}
 	a.testerLane = a.openTesterLane(ctx)
@@ -64,10 +68,16 @@ func attemptStory(ctx context.Context, run *shared, lander *lander, id string) e
 		if err == nil {
 			err = lander.land(ctx, a)
 		}
+		if errors.Is(err, errReservationUsed) && ctx.Err() == nil {
+			continue
+		}
 		failed, isFailure := errors.AsType[*failure](err)
-		if !isFailure || ctx.Err() != nil {
+		if isFailure && ctx.Err() == nil {
+			err = diskFault(ln.Site, failed.output)
+		}
+		if !isFailure || err != nil {
 			ln.quiet = err == nil
-			return errors.Join(err, a.savePending(ctx, err))
+			return errors.Join(err, a.checkpoints.flush(ctx))
 		}
 		if blocked, err := a.fail(ctx, failed); blocked || err != nil {
 			return err
@@ -78,6 +88,32 @@ func attemptStory(ctx context.Context, run *shared, lander *lander, id string) e
 	}
 }
 
+// begin gives the lane the files that the first attempt starts from, and takes up where any saved work left off.
+func (a *attempt) begin(ctx context.Context) (err error) {
+	w := a.work
+	if a.written, err = w.begin(ctx); err != nil {
+		return err
+	}
+	saved, err := w.resume(ctx)
+	if err != nil {
+		return err
+	}
+	if err := w.addLockedTests(ctx); err != nil {
+		return err
+	}
+	a.checkpoints.last = w.draft(record.NeedsChecks)
+	if saved == nil {
+		return nil
+	}
+	a.cutShort = saved.CutShort
+	if a.written = saved.Next == record.NeedsChecks; a.written {
+		a.hear(saved.Message)
+		last := &a.checkpoints.last
+		last.Message, last.Verdict, last.Acceptance, last.files = saved.Message, saved.Verdict, saved.Acceptance, testObjects(a.rec, saved.Acceptance)
+	}
+	return nil
+}
+
 // run returns nil when the work is ready to land, and a *failure when a session could do better.
 func (a *attempt) run(ctx context.Context) (err error) {
 	if a.written {
@@ -85,13 +121,15 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	} else {
 		err = a.implement(ctx)
 	}
+	if err == nil && a.promise.Disputed {
+		err = a.settleDispute(ctx, a.promise.Text)
+	}
 	if err == nil {
 		err = a.work.format(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	a.written = true
 	return a.verify(ctx)
 }
 
@@ -123,31 +161,41 @@ func (a *attempt) verify(ctx context.Context) error {
 	return a.judge(ctx)
 }
 
-// fail records a failed attempt, and blocks the story if that was its last.
+// fail records a failed attempt with its work, and blocks the story if that was its last.
 func (a *attempt) fail(ctx context.Context, f *failure) (blocked bool, err error) {
 	f.reason, f.output = a.Redactor.String(f.reason), a.Redactor.String(f.output)
 	blocked = f.final || a.attemptNumber() >= a.Config.Limits.MaxAttempts
-	var saved savedWork
+	saved, path := a.work.draft(record.NeedsSession), pendingPatchPath(a.story.ID)
+	if f.sound {
+		saved = a.checkpoints.latest()
+	}
+	var protected []string
 	if blocked {
-		if saved, err = a.work.saveBlocked(ctx, f); err != nil {
+		path = blockedPatchPath(a.story.ID)
+		if saved, protected, err = a.work.withProtected(ctx, saved, f); err != nil {
 			return false, err
 		}
 	}
-	note := func(tx *record.Tx) error {
+	ctx, cancel := afterCancel(ctx)
+	defer cancel()
+	var now *record.Record
+	err = a.checkpoints.endAttempt(ctx, saved, path, func(tx *record.Tx, attach func() *record.Checkpoint) error {
 		if err := a.stillWanted(tx.Record); err != nil {
 			return err
 		}
 		ended := tx.EndAttempt(a.story.ID, time.Since(a.began))
-		ended.Fail(strings.TrimSpace(f.reason + "\n\n" + f.output))
-		if blocked {
-			a.recordBlock(tx.Record, ended, f, saved)
+		if ended.Fail(strings.TrimSpace(f.reason + "\n\n" + f.output)); f.killed {
+			ended.NoteKilledGate()
 		}
+		if checkpoint := attach(); blocked {
+			a.recordBlock(tx.Record, ended, f, checkpoint.Patch, protected)
+		}
+		now = tx.Record
 		return nil
-	}
-	if err = a.recorder.update(ctx, note); refusal(err) != nil && saved.patch != "" {
-		// The server may object to the patch for the reason that it objected to the commit.
-		saved = savedWork{}
-		err = a.recorder.update(ctx, note)
+	})
+	if errors.Is(err, errHalted) && !f.sound {
+		// The attempt is not counted, but its files are kept.
+		err = errors.Join(err, a.checkpoints.save(ctx, a.work.draft(record.NeedsSession)))
 	}
 	if err != nil {
 		return false, err
@@ -158,27 +206,6 @@ func (a *attempt) fail(ctx context.Context, f *failure) (blocked bool, err error
 	if blocked {
 		a.emit(a.event(event.StoryBlocked, "", strings.TrimSpace(f.reason+" "+f.question)))
 	}
-	a.written, a.began = false, time.Now()
+	a.rec, a.written, a.cutShort, a.began = now, false, "", time.Now()
 	return blocked, nil
-}
-
-// savePending keeps a finished session's work in the record when a pause or a shutdown comes before its commit.
-func (a *attempt) savePending(ctx context.Context, cause error) error {
-	if !a.written || cause == nil || !isPause(cause) && !errors.Is(context.Cause(ctx), trigger.ErrDraining) {
-		return nil
-	}
-	ctx, cancel := afterCancel(ctx)
-	defer cancel()
-	patch, err := a.work.savePatch(ctx, a.work.diff.After)
-	if err != nil || patch == "" {
-		return err
-	}
-	return a.recorder.update(ctx, func(tx *record.Tx) error {
-		if a.stillWanted(tx.Record) == nil {
-			path := pendingPatchPath(a.story.ID)
-			tx.Attach(path, patch)
-			tx.Edit(a.story.ID).KeepPending(path)
-		}
-		return nil
-	})
 }

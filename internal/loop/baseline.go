@@ -56,6 +56,12 @@ func (b *baseline) check(ctx context.Context) error {
 		return err
 	}
 	if red && !excused {
+		if err := diskFault(b.lane.Site, check.RedGates(found.Gates)); err != nil {
+			return err
+		}
+		if killed := gate.Killed(found.Gates); killed != nil {
+			return killedPause(killed, "before any change")
+		}
 		return paused(record.HaltRedGates, "The gates are red before any change, so no session was started.", check.RedGates(found.Gates))
 	}
 	now := b.outcome(found)

@@ -86,10 +86,11 @@ func ruling(r record.Review) string {
 
 // askAboutDispute shows a reviewer the tests, the objection and the change that the tests were written for.
 func (a *attempt) askAboutDispute(ctx context.Context, tests []owedTest, objection string) (verdict review.Verdict, err error) {
-	rec, err := a.beforeReview(ctx)
+	funds, err := a.beforeReview(ctx, a.Config.Review.Reviewers)
 	if err != nil {
 		return verdict, err
 	}
+	defer funds.release(ctx)
 	w := a.work
 	story := *cmp.Or(a.rec.PRD.Story(a.state().Parent), &a.story)
 	before := w.diff.Before
@@ -111,13 +112,13 @@ func (a *attempt) askAboutDispute(ctx context.Context, tests []owedTest, objecti
 	if request.Story.Criteria = slices.Compact(slices.Sorted(slices.Values(criteria))); len(criteria) == 0 {
 		request.Story.Criteria = criterion.ToJudge(story)
 	}
-	s := a.sessions.start(w, rec, event.Review, "")
+	s := a.sessions.start(ctx, w, funds, event.Review, "")
 	request.Session = s.Session
 	err = s.run(ctx, func() (_ record.Spend, err error) {
 		verdict, err = a.sessions.panel.Decide(ctx, request, func() error { return w.restore(ctx) })
 		return verdict.Spend, err
 	})
-	return verdict, err
+	return verdict, a.askForMore(err, funds)
 }
 
 // dropOverruled takes the files with an overruled test out of the work, since no gate would pass with them. Their other

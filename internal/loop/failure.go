@@ -17,6 +17,10 @@ type failure struct {
 	question       string
 	// final blocks the story whatever attempts it has left.
 	final bool
+	// sound is set when the work is not at fault, so that a retry needs no new session.
+	sound bool
+	// killed is set when a signal killed a gate with the change, and not without it.
+	killed bool
 	// protected is set when a finished session failed for a change that a writer could allow.
 	protected *protectedChange
 }

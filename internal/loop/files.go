@@ -6,13 +6,16 @@ import (
 	"regexp"
 
 	"ralph/internal/check"
+	"ralph/internal/record"
 )
 
 // The paths, in the record, of the files that belong to a story.
 
 func blockedPatchPath(id string) string { return "patches/" + fileName(id) + ".patch" }
 
-func pendingPatchPath(id string) string { return "pending/" + fileName(id) + ".patch" }
+func pendingPatchPath(id string) string { return record.CheckpointDir + fileName(id) + ".patch" }
+
+func pendingTestPath(id, file string) string { return record.CheckpointDir + acceptancePath(id, file) }
 
 func acceptancePath(id, file string) string { return "acceptance/" + fileName(id) + "/" + file }
 

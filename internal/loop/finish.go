@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"ralph/internal/check"
+	"ralph/internal/check/gate"
 	"ralph/internal/check/runner"
 	"ralph/internal/prd"
 	"ralph/internal/record"
@@ -105,6 +107,13 @@ func (f finisher) checkClean(ctx context.Context, rec *record.Record, tip string
 		checks = check.Final(!isOneStory(rec, tip))
 	}
 	found, err := check.Run(ctx, in, checks...)
+	if failed, ok := errors.AsType[*check.Failure](err); ok && in.Runner != nil {
+		// Each story has passed these gates, so no session could help.
+		if killed := gate.Killed(found.Gates); killed != nil {
+			err = killedPause(killed, "on a clean checkout of the finished branch")
+		}
+		err = cmp.Or(diskFault(in.Runner.Site, failed.Output), err)
+	}
 	f.passed.Put(in.After, found.Gates)
 	return &record.Finish{Head: tip, At: time.Now().UTC(), Gates: found.Gates, Reading: found.Reading, Notes: found.Notes, Unrun: found.Unrun}, err
 }

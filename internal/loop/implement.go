@@ -1,51 +1,131 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"ralph/internal/agent"
 	"ralph/internal/agent/memory"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
 	"ralph/internal/text/cut"
+	"ralph/internal/trigger"
 )
 
-// implement runs one session, and makes what it may keep of its files the work.
+// maxMessage is how much of the end of a session's message is saved with its work.
+const maxMessage = 8 << 10
+
+// implement runs one session, and makes what it may keep of its files the work. It saves them however the session ends.
 func (a *attempt) implement(ctx context.Context) error {
-	if err := a.countSession(ctx); err != nil {
+	result, started, err := a.runImplementer(ctx)
+	if !started {
 		return err
 	}
-	result, err := a.runImplementer(ctx)
+	// The session is paid for, so its files are saved even if the run is ending.
+	saving, cancel := afterCancel(ctx)
+	defer cancel()
+	if err != nil {
+		return errors.Join(err, a.saveCutShort(saving, whyCutShort(ctx, err)))
+	}
+	a.cutShort = ""
+	a.hear(result.Message)
+	failed, err := a.judgeSession(saving, result)
 	if err != nil {
 		return err
 	}
-	learned := memory.Learned(result.Message)
+	if failed != nil {
+		return a.beforeFailing(ctx, failed, result.Failure != "")
+	}
+	a.written = true
+	saved := a.work.draft(record.NeedsChecks)
+	saved.Message = cut.End(result.Message, maxMessage)
+	return a.checkpoints.save(saving, saved)
+}
+
+// hear takes in a session's final message.
+func (a *attempt) hear(message string) {
+	learned := memory.Learned(message)
 	a.learned.Patterns = append(a.learned.Patterns, learned.Patterns...)
 	a.learned.Gotchas = append(a.learned.Gotchas, learned.Gotchas...)
-	promise := agent.ReadPromise(result.Message)
-	a.complete = promise.Complete
+	a.promise = agent.ReadPromise(message)
+}
 
-	err = a.work.inspect(ctx)
+// judgeSession holds a session's files to the guards, and returns its failure, or nil if the work can be checked.
+func (a *attempt) judgeSession(ctx context.Context, result agent.Result) (*failure, error) {
+	err := a.work.inspect(ctx)
 	a.work.resetSubmodules = a.work.lane.ResetSubmodules
 	violated, isFailure := errors.AsType[*failure](err)
 	switch {
 	case err != nil && !isFailure:
-		return err
+		return nil, err
 	case isFailure && violated.protected != nil:
-		return a.judgeProtected(violated, promise, result)
-	case promise.Blocked:
-		return &failure{reason: "The agent has a question.", question: a.Redactor.String(promise.Text), final: true}
+		return a.judgeProtected(violated, a.promise, result), nil
+	case a.promise.Blocked:
+		return &failure{reason: "The agent has a question.", question: a.Redactor.String(a.promise.Text), final: true}, nil
 	case isFailure:
-		return violated
+		return violated, nil
 	case result.Failure != "":
-		return a.sessions.budgetErrorOr(ctx, &failure{reason: "The session failed.", output: result.Failure})
-	case promise.Failed:
-		return &failure{reason: "The agent gave up.", output: promise.Text}
-	case promise.Disputed:
-		return a.settleDispute(ctx, promise.Text)
+		return &failure{reason: "The session failed.", output: result.Failure}, nil
+	case a.promise.Failed:
+		return &failure{reason: "The agent gave up.", output: a.promise.Text}, nil
 	}
-	return nil
+	return nil, nil
+}
+
+// beforeFailing returns a session's failure. If the run is ending, or the session broke off as the budget ran out, no
+// attempt is counted, so the files are saved here.
+func (a *attempt) beforeFailing(ctx context.Context, failed *failure, brokeOff bool) error {
+	saving, cancel := afterCancel(ctx)
+	defer cancel()
+	instead := cmp.Or(context.Cause(ctx), diskFault(a.work.lane.Site, failed.output))
+	if instead == nil && brokeOff && !failed.final {
+		instead = a.sessions.budget.spentError(saving)
+	}
+	if instead == nil {
+		return failed
+	}
+	return errors.Join(instead, a.saveCutShort(saving, whyCutShort(ctx, instead)))
+}
+
+// saveCutShort saves the files of a session that did not finish, less what the guards forbid.
+func (a *attempt) saveCutShort(ctx context.Context, why string) error {
+	before := a.work.diff.After
+	violations, err := a.work.snapshot(ctx)
+	if _, unreadable := errors.AsType[*failure](err); unreadable || err == nil && a.work.diff.After == before {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	var undone []string
+	for _, v := range violations {
+		undone = append(undone, v.Path)
+	}
+	if a.cutShort = why; len(undone) > 0 {
+		a.cutShort += " Its changes to these files were not allowed, and were undone: " + cut.Names(undone, maxListed) + "."
+	}
+	saved := a.work.draft(record.NeedsSession)
+	saved.CutShort = a.Redactor.String(a.cutShort)
+	return a.checkpoints.save(ctx, saved)
+}
+
+// whyCutShort words, for the next session, the error that ended one.
+func whyCutShort(ctx context.Context, err error) string {
+	p, isPause := errors.AsType[*pause](err)
+	switch {
+	case errors.Is(context.Cause(ctx), trigger.ErrDraining):
+		return "Its worker was shut down."
+	case ctx.Err() != nil:
+		return "The run was stopped."
+	case errors.Is(err, errReservationUsed), isPause && (p.halt.Reason == record.HaltBudget || p.halt.Reason == record.HaltDailyBudget):
+		return "It used up the money that was set aside for it."
+	case isPause && p.halt.Provider != "":
+		return "The model's provider reached a limit or was unavailable."
+	default:
+		return "The machine that it ran on had a fault."
+	}
 }
 
 // judgeProtected completes the failure of a session that made a protected change. One that says why stops the story
@@ -67,7 +147,7 @@ func (a *attempt) countSession(ctx context.Context) error {
 		if err := a.stillWanted(tx.Record); err != nil {
 			return err
 		}
-		if err := a.sessions.mayImplement(ctx, tx.Record); err != nil {
+		if err := a.sessions.mayImplement(tx.Record); err != nil {
 			return err
 		}
 		tx.State.Allowance.CountSession()
@@ -76,26 +156,60 @@ func (a *attempt) countSession(ctx context.Context) error {
 	})
 }
 
-func (a *attempt) runImplementer(ctx context.Context) (result agent.Result, err error) {
-	s := a.sessions.start(a.work, a.rec, event.Session, a.story.Title)
+// runImplementer reports with started whether the agent was called, and so may have changed files.
+func (a *attempt) runImplementer(ctx context.Context) (result agent.Result, started bool, err error) {
+	implementer, err := a.sessions.implementer(a.rec, a.work.lane.Site)
+	if err != nil {
+		return result, false, err
+	}
+	funds, err := a.reserve(ctx, a.Draining, implementer.Provider())
+	if err != nil {
+		return result, false, err
+	}
+	defer funds.release(ctx)
+	if err := a.countSession(ctx); err != nil {
+		return result, false, err
+	}
+	s := a.sessions.start(ctx, a.work, funds, event.Session, a.story.Title)
 	s.Role, s.Model = agent.Implement, a.story.Model
 	if a.kind.Round {
 		s.Role = agent.Loop
 	}
-	implementer, err := a.sessions.implementer(a.rec, s.Site)
-	if err != nil {
-		return result, err
-	}
 	if s.Prompt, err = a.prompt(ctx); err != nil {
-		return result, err
+		return result, false, err
 	}
 	err = s.run(ctx, func() (_ record.Spend, err error) {
-		result, err = implementer.Run(ctx, s.Session)
+		if result, err = implementer.Run(ctx, s.Session); err == nil && result.OutOfBudget {
+			err = agent.ErrOutOfBudget
+		}
 		return result.Spend, err
 	})
-	if err == nil && result.Spend.USD > 0 {
-		// The gates take long, and a crash during them should not lose the cost.
-		err = a.recorder.flush(ctx, nil)
+	return result, true, a.askForMore(err, funds)
+}
+
+// reserve waits until a session with those providers may start, and sets money aside for it. It gives up when stop is closed.
+func (a *attempt) reserve(ctx context.Context, stop <-chan struct{}, providers ...string) (*reservation, error) {
+	funds, err := a.sessions.budget.reserve(ctx, stop, a.leastUSD)
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	if funds.providers = providers; a.Holds != nil {
+		if halt := a.Holds.Check(ctx, providers); halt != nil {
+			funds.release(ctx)
+			return nil, &pause{*halt}
+		}
+	}
+	return funds, nil
+}
+
+// askForMore returns err. If that is a used reservation, the story's next one is twice as large, where the budget allows.
+func (a *attempt) askForMore(err error, used *reservation) error {
+	if !errors.Is(err, errReservationUsed) {
+		return err
+	}
+	if a.refills++; a.refills > maxRefills {
+		return paused(record.HaltBudget, fmt.Sprintf("Sessions for %s used up the money that was set aside for them %d times.", a.story.ID, maxRefills), "")
+	}
+	a.leastUSD = 2 * used.usd
+	return err
 }

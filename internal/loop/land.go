@@ -45,9 +45,10 @@ func (l *lander) land(ctx context.Context, a *attempt) error {
 			return err
 		})
 		if refused := refusal(err); refused != nil {
-			return &failure{reason: refused.Reason, output: refused.Output, final: true}
+			return &failure{reason: refused.Reason, output: refused.Output, final: true, sound: true}
 		}
 		if err == nil {
+			a.checkpoints.landed()
 			return l.announce(ctx, a, tip, events)
 		}
 		if !errors.Is(err, errMoved) {

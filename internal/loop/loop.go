@@ -3,12 +3,14 @@
 //
 // The scheduler picks stories. An attempt runs a story's sessions and has its work, the uncommitted change in a lane of
 // the checkoutPool, checked by package check. The lander commits it, the finisher gates a clean checkout at the end,
-// and the recorder saves the record for all of them.
+// and the recorder saves the record for all of them. Checkpoints save the work until it lands, and the budget sets
+// money aside for each session.
 package loop
 
 import (
 	"context"
 	"errors"
+	"syscall"
 	"time"
 
 	"ralph/internal/agent"
@@ -40,13 +42,6 @@ type Workspace interface {
 	OpenClean(ctx context.Context, commit string) (*checkout.Checkout, error)
 }
 
-// DailyBudget is a limit on spending that several runs share.
-type DailyBudget interface {
-	Spend(ctx context.Context, usd float64)
-	// Exhausted returns why no session may start now, or nil.
-	Exhausted(ctx context.Context) (*record.Halt, error)
-}
-
 // Options are what a run needs.
 type Options struct {
 	Config    config.Config
@@ -64,8 +59,11 @@ type Options struct {
 	Tools mise.Provider
 	// CI returns what the repository's own CI said of a commit, in the job of that name. It may be nil.
 	CI func(ctx context.Context, commit, job string) record.CIResult
-	// DailyBudget may be nil.
+	// DailyBudget, SpendLog and Holds may each be nil.
 	DailyBudget DailyBudget
+	SpendLog    SpendLog
+	Holds       Holds
+	Disk        Disk
 	// Draining, once closed, lets no new session start.
 	Draining <-chan struct{}
 }
@@ -102,17 +100,24 @@ type shared struct {
 // An error is a cancellation, trigger.ErrDraining or a fault; the record is then sound, and a later Run goes on from it.
 func Run(ctx context.Context, opts Options) (*record.Record, error) {
 	recorder := newRecorder(&opts)
+	budget, err := newBudget(ctx, &opts, recorder)
+	if err != nil {
+		return nil, err
+	}
 	run := &shared{
-		Options: &opts, recorder: recorder, sessions: &sessions{Options: &opts, recorder: recorder},
+		Options: &opts, recorder: recorder, sessions: &sessions{Options: &opts, recorder: recorder, budget: budget},
 		checkouts: &checkoutPool{Options: &opts}, testers: &checkoutPool{Options: &opts, apart: true},
 		plans: &plans{Options: &opts}, passed: &check.GateCache{}, reports: &check.ReportCache{},
 	}
 	defer run.checkouts.closeIdle()
 	defer run.testers.closeIdle()
 
-	err := (&scheduler{shared: run, lander: &lander{shared: run}}).run(ctx)
+	err = (&scheduler{shared: run, lander: &lander{shared: run}}).run(ctx)
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		err = &pause{*DiskHalt(err)}
 	}
 	stop, isStop := errors.AsType[*pause](err)
 	if isStop || errors.Is(err, errHalted) {
@@ -126,7 +131,13 @@ func Run(ctx context.Context, opts Options) (*record.Record, error) {
 	return rec, errors.Join(err, flushErr, loadErr)
 }
 
-// afterCancel returns a context for what has to be saved even when ctx is cancelled.
+// afterCancel returns a context for what has to be saved even when ctx is cancelled. It ends a little later.
 func afterCancel(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	const grace = 30 * time.Second
+	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	return later, func() {
+		stop()
+		cancel()
+	}
 }

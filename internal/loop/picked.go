@@ -2,7 +2,10 @@ package loop
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -56,9 +59,20 @@ func (p *picked) stillWanted(rec *record.Record) error {
 	if rec.State.Halt != nil {
 		return errHalted
 	}
-	s := rec.PRD.Story(p.story.ID)
-	if s == nil || !rec.Open(s) || s.Description != p.story.Description || !slices.Equal(s.Criteria, p.story.Criteria) {
+	if !p.isOpen(rec) || !slices.Equal(rec.PRD.Story(p.story.ID).Criteria, p.story.Criteria) || rec.PRD.Story(p.story.ID).Description != p.story.Description {
 		return errSuperseded
 	}
 	return nil
+}
+
+// isOpen reports whether rec still has the story open, and no one has discarded its work.
+func (p *picked) isOpen(rec *record.Record) bool {
+	s := rec.PRD.Story(p.story.ID)
+	return s != nil && rec.Open(s) && !record.Replaced(p.story, *s) && rec.Story(s.ID).Discards == p.state().Discards
+}
+
+// asked identifies what a session is asked to do.
+func (p *picked) asked() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", append([]string{p.story.Description, p.hint(), p.state().Merge}, p.story.Criteria...)))
+	return hex.EncodeToString(sum[:8])
 }

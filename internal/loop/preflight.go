@@ -21,8 +21,8 @@ func (s *scheduler) preflight(ctx context.Context, rec *record.Record, tip strin
 	}
 	defer s.checkouts.put(ln)
 	if err := s.sessions.checkAgents(ctx, rec, ln.Site); err != nil {
-		if halt := ProviderHalt(err); halt != nil {
-			return &pause{*halt}
+		if halt := AgentHalt(err); halt != nil {
+			return s.sessions.pauseFor(ctx, halt)
 		}
 		return paused(record.HaltPreflight, "The agent cannot run, so no session was started.", err.Error())
 	}
@@ -33,6 +33,9 @@ func (s *scheduler) preflight(ctx context.Context, rec *record.Record, tip strin
 	err = (&baseline{shared: s.shared, rec: rec, lane: ln, tip: tip, tree: tree, onBase: tree == base, plan: s.plans.ofBranch(ctx, tree).Plan}).check(ctx)
 	failed, ok := errors.AsType[*gate.CommandError](err)
 	if !ok {
+		return err
+	}
+	if err := diskFault(ln.Site, failed.Output); err != nil {
 		return err
 	}
 	if next := rec.Next(); next == "" || rec.Kind(next).RepairsBranch {

@@ -42,7 +42,9 @@ type briefing struct {
 	Original *prd.Story
 	Attempt  int
 	// Kept is set when the files hold an earlier attempt's work.
-	Kept      bool
+	Kept bool
+	// CutShort says why the last session did not finish.
+	CutShort  string
 	Feedback  string
 	Hint      string
 	Allowed   []string
@@ -65,7 +67,7 @@ func (a *attempt) prompt(ctx context.Context) (string, error) {
 		Config: a.Config, Project: a.rec.PRD, Gates: a.work.runnable(a.work.plan), LeftToCI: a.rec.LeftToCI(),
 		Memory: memory.Context(a.Repo.Tree(a.work.diff.After), a.Config.Memory, a.rec.Progress, a.story.Files),
 		Story:  a.story, Original: a.rec.PRD.Story(a.state().Parent),
-		Attempt: a.attemptNumber(), Kept: a.work.diff.After != a.work.diff.Before, Feedback: a.state().Feedback, Hint: a.hint(),
+		Attempt: a.attemptNumber(), Kept: a.work.diff.After != a.work.diff.Before, CutShort: a.cutShort, Feedback: a.state().Feedback, Hint: a.hint(),
 		Allowed: cut.List(a.work.rules().Allowed, maxListed), Conflicts: cut.List(a.work.conflicts, maxListed),
 		Librarian: a.notesAreDue(a.rec), Lesson: a.kind.Correction, Owed: a.owedTests(), Excused: a.rec.State.Baseline.Excused,
 	}

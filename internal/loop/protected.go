@@ -10,7 +10,6 @@ import (
 	"ralph/internal/agent"
 	"ralph/internal/check"
 	"ralph/internal/check/guard"
-	"ralph/internal/record/event"
 	"ralph/internal/text/cut"
 )
 
@@ -110,40 +109,15 @@ func (w *work) holdable(ctx context.Context, tree string) (_ string, paths []str
 	return "", nil, nil
 }
 
-// savedWork is the uncommitted work of a blocked story.
-type savedWork struct {
-	// patch is a stored object, or "".
-	patch string
-	// protected are the files in it that a writer has to open.
-	protected []string
-}
-
-// saveBlocked stores the work of an attempt that blocks its story, with the protected change if that was its failure.
-func (w *work) saveBlocked(ctx context.Context, f *failure) (saved savedWork, err error) {
-	if f.protected != nil {
-		tree, paths, err := w.holdable(ctx, f.protected.tree)
-		if err == nil && len(paths) > 0 {
-			saved.patch, err = w.savePatch(ctx, tree)
-		}
-		if err != nil || saved.patch != "" {
-			return savedWork{saved.patch, paths}, err
-		}
+// withProtected returns the draft of a blocked story with its protected change, if that was its failure, and the files
+// in it that a writer has to open.
+func (w *work) withProtected(ctx context.Context, d draft, f *failure) (_ draft, paths []string, err error) {
+	if f.protected == nil {
+		return d, nil, nil
 	}
-	saved.patch, err = w.savePatch(ctx, w.diff.After)
-	return saved, err
-}
-
-// applyHeld gives the lane the story's held work, if a writer has opened any of its files. The work needs no session
-// when they are all open and nothing else has been asked for.
-func (w *work) applyHeld(ctx context.Context) (written bool, err error) {
-	held, opens := w.state().Held, w.rules().Opens
-	if held == nil || !slices.ContainsFunc(held.Paths, opens) {
-		return false, nil
+	tree, paths, err := w.holdable(ctx, f.protected.tree)
+	if len(paths) > 0 {
+		d.after = tree
 	}
-	if !w.applyPatch(ctx, held.Patch) {
-		w.emit(w.event(event.Warning, "", "The saved work no longer applies to the branch, so the story is done again."))
-		return false, nil
-	}
-	violations, err := w.snapshot(ctx)
-	return !held.Revise && len(violations) == 0, err
+	return d, paths, err
 }

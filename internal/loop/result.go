@@ -14,7 +14,7 @@ import (
 func (a *attempt) recordResult(rec *record.Record, ended record.Attempt) []event.Event {
 	id := a.story.ID
 	if a.kind.Round {
-		if ended.EndRound(!a.work.empty(), a.complete); a.work.empty() {
+		if ended.EndRound(!a.work.empty(), a.promise.Complete); a.work.empty() {
 			return nil
 		}
 	}
@@ -24,7 +24,6 @@ func (a *attempt) recordResult(rec *record.Record, ended record.Attempt) []event
 		rec.Attach(path, image.Object)
 		result.Artifacts = append(result.Artifacts, path)
 	}
-	delete(rec.Files, blockedPatchPath(id))
 	if a.kind.GetsTester {
 		rec.SetAcceptance(map[string]*record.Acceptance{id: nil})
 	}
@@ -56,19 +55,15 @@ func (a *attempt) recordResult(rec *record.Record, ended record.Attempt) []event
 	return append(events, a.recordProgress(rec, outcome)...)
 }
 
-// recordBlock writes into rec that the story needs a person.
-func (a *attempt) recordBlock(rec *record.Record, ended record.Attempt, f *failure, saved savedWork) {
-	b := &record.Block{Reason: f.reason, Question: f.question, Output: f.output, Allow: a.work.wanted}
+// recordBlock writes into rec that the story needs a person. Patch is the path of its work, if the record has that.
+func (a *attempt) recordBlock(rec *record.Record, ended record.Attempt, f *failure, patch string, protected []string) {
+	b := &record.Block{Reason: f.reason, Question: f.question, Output: f.output, Allow: a.work.wanted, Patch: patch}
 	if !f.final {
 		b.Reason = fmt.Sprintf("Every attempt failed (`max_attempts` is %d). %s", a.Config.Limits.MaxAttempts, f.reason)
 	}
-	if saved.patch != "" {
-		b.Patch = blockedPatchPath(a.story.ID)
-		rec.Attach(b.Patch, saved.patch)
-	}
-	if len(saved.protected) > 0 {
-		b.Allow = saved.protected[:min(len(saved.protected), maxListed)]
-		ended.Hold(b.Patch, saved.protected)
+	if len(protected) > 0 {
+		b.Allow = protected[:min(len(protected), maxListed)]
+		ended.Hold(b.Patch, protected)
 	}
 	ended.Block(b)
 	rec.Progress = memory.Append(rec.Progress, a.progressEntry("blocked: "+f.reason))

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -37,7 +38,7 @@ func (a *attempt) judge(ctx context.Context) error {
 	verdict, err := a.runReviewers(ctx)
 	if unreadable, ok := errors.AsType[*review.UnreadableError](err); ok {
 		const reason = "The review crashed or could not be read three times. Check `review.agent_command`."
-		return a.sessions.budgetErrorOr(ctx, &failure{reason: reason, output: unreadable.Reason, final: true})
+		return cmp.Or[error](a.sessions.budget.spentError(ctx), &failure{reason: reason, output: unreadable.Reason, final: true, sound: true})
 	}
 	if err != nil {
 		return err
@@ -52,39 +53,82 @@ func (a *attempt) judge(ctx context.Context) error {
 	return nil
 }
 
-// runReviewers has the work reviewed, with the independent tester beside the review.
+// runReviewers has the work reviewed, with the independent tester beside the review. What either has already said of
+// these very files is not bought again.
 func (a *attempt) runReviewers(ctx context.Context) (verdict review.Verdict, err error) {
-	rec, err := a.beforeReview(ctx)
+	w := a.work
+	saved := a.checkpoints.about(w.draft(record.NeedsChecks))
+	needsTester := a.wantsTester() && saved.Acceptance == nil
+	if saved.Acceptance != nil && a.wantsTester() {
+		w.keepTests(savedTests(saved))
+	}
+	if v := saved.Verdict; v != nil {
+		verdict = review.Verdict{Review: v.Review, Anchored: v.Anchored, JudgesCriteria: v.JudgesCriteria, Unseen: v.Unseen}
+		verdict.Review.Criteria = slices.Clone(v.Review.Criteria)
+		if !needsTester {
+			return verdict, nil
+		}
+	}
+	agents := a.Config.Review.Reviewers
+	if needsTester {
+		agents = append(slices.Clip(agents), a.Config.Acceptance.Agent)
+	}
+	funds, err := a.beforeReview(ctx, agents)
 	if err != nil {
 		return verdict, err
 	}
+	defer funds.release(ctx)
+	each, awaitTester := funds.usd, func(err error) error { return err }
+	if needsTester && saved.Verdict == nil {
+		each /= 2
+	}
+	var reviewer *session
+	if saved.Verdict == nil {
+		reviewer = a.sessions.start(ctx, w, funds, event.Review, "")
+		reviewer.BudgetUSD = each
+	}
+	if needsTester {
+		tester := a.sessions.start(ctx, w, funds, event.Acceptance, "")
+		tester.BudgetUSD = each
+		awaitTester = a.startTester(ctx, tester)
+	}
+	if reviewer != nil {
+		verdict, err = a.runPanel(ctx, reviewer)
+	}
+	return verdict, a.askForMore(awaitTester(err), funds)
+}
+
+func (a *attempt) runPanel(ctx context.Context, s *session) (verdict review.Verdict, err error) {
 	w := a.work
 	request, err := a.reviewRequest(ctx, w.diff.Before)
 	if err != nil {
 		return verdict, err
 	}
-	s := a.sessions.start(w, rec, event.Review, "")
-	if request.Session = s.Session; a.wantsTester() {
-		request.Session.BudgetUSD /= 2
-	}
-	if len(request.Images) > 0 {
+	if request.Session = s.Session; len(request.Images) > 0 {
 		request.Session.ReadDirs = []string{filepath.Join(w.lane.Site.Temp, runner.ArtifactDir)}
 	}
-	awaitTester := a.startTester(ctx, rec)
 	err = s.run(ctx, func() (_ record.Spend, err error) {
 		verdict, err = a.sessions.panel.Judge(ctx, request, func() error { return w.restore(ctx) })
 		return verdict.Spend, err
 	})
-	return verdict, awaitTester(err)
+	if err == nil {
+		saved := &record.Verdict{Review: verdict.Review, Anchored: verdict.Anchored, JudgesCriteria: verdict.JudgesCriteria, Unseen: verdict.Unseen}
+		saved.Review.Criteria = slices.Clone(saved.Review.Criteria)
+		a.checkpoints.amend(ctx, func(d *draft) { d.Verdict = saved })
+	}
+	return verdict, err
 }
 
-// beforeReview returns the record, or why no reviewer may start.
-func (a *attempt) beforeReview(ctx context.Context) (*record.Record, error) {
+// beforeReview sets money aside for sessions of the agents, or returns why none may start.
+func (a *attempt) beforeReview(ctx context.Context, agents []config.Agent) (*reservation, error) {
 	rec, _, err := a.recorder.load(ctx)
+	if err == nil {
+		err = a.stillWanted(rec)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return rec, errors.Join(a.stillWanted(rec), a.sessions.mayStart(ctx, rec))
+	return a.reserve(ctx, nil, Providers(a.Agents, agents...)...)
 }
 
 // reviewRequest returns the request, less its session, for the change from the tree before to the work.

@@ -67,12 +67,16 @@ func (s *scheduler) schedule(ctx context.Context) error {
 	busy, done := map[string]bool{}, make(chan storyEnd)
 	var stop error
 	for {
+		var starting []string
 		for stop == nil {
 			var id string
 			if id, stop = s.pick(ctx, busy); id == "" {
 				break
 			}
-			busy[id] = true
+			busy[id], starting = true, append(starting, id)
+		}
+		s.sessions.budget.setLanes(len(busy))
+		for _, id := range starting {
 			go func() { done <- storyEnd{id, s.runStory(ctx, id)} }()
 		}
 		if len(busy) == 0 {
@@ -141,8 +145,8 @@ func WithoutPanic(doing string, do func() error) (err error) {
 // is no halt.
 func (s *scheduler) addRound(ctx context.Context) error {
 	return s.recorder.update(ctx, func(tx *record.Tx) error {
-		err := s.sessions.mayImplement(ctx, tx.Record)
-		if p, ok := errors.AsType[*pause](err); ok && p.halt.Until.IsZero() {
+		err := s.sessions.mayImplement(tx.Record)
+		if isPause(err) {
 			tx.State.EndLoop()
 			return nil
 		}

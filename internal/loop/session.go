@@ -3,7 +3,9 @@ package loop
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"ralph/internal/acceptance"
@@ -19,6 +21,7 @@ import (
 type sessions struct {
 	*Options
 	recorder *recorder
+	budget   *budget
 	// panel is set by checkAgents, and stays nil when review is off.
 	panel *review.Panel
 	// tester is set by checkAgents, and stays nil when there is none.
@@ -56,6 +59,19 @@ func (s *sessions) checkAgents(ctx context.Context, rec *record.Record, site pro
 	return err
 }
 
+// mayImplement returns why no implementing session may start, or nil.
+func (s *sessions) mayImplement(rec *record.Record) error {
+	select {
+	case <-s.Draining:
+		return trigger.ErrDraining
+	default:
+	}
+	if limit := s.Config.Limits.Iterations(plannedStories(rec)); rec.State.Allowance.Iterations >= limit {
+		return paused(record.HaltIterations, fmt.Sprintf("The run has used all %d of its sessions (`max_iterations`).", limit), "")
+	}
+	return s.spent(rec)
+}
+
 // session is a step of an attempt in which an agent works in the story's checkout.
 type session struct {
 	// Session lacks only what depends on the role: Role, Model and Prompt.
@@ -63,15 +79,21 @@ type session struct {
 	sessions *sessions
 	// started is the event that announced the step.
 	started event.Event
+	// answered tells the installation, once, that the session's providers serve again.
+	answered func()
 }
 
-// start announces a step, and returns its session. It may spend what rec leaves of the budget.
-func (s *sessions) start(w *work, rec *record.Record, step event.Step, title string) *session {
+// start announces a step, and returns its session, which may spend the funds.
+func (s *sessions) start(ctx context.Context, w *work, funds *reservation, step event.Step, title string) *session {
 	one := &session{sessions: s, started: w.event(event.StepStarted, step, title)}
+	one.answered = sync.OnceFunc(func() {
+		if s.Holds != nil {
+			s.Holds.Answered(ctx, funds.providers)
+		}
+	})
 	one.Session = agent.Session{
-		StoryID: w.story.ID, Attempt: w.attemptNumber(), Site: w.lane.Site, Base: w.base,
-		BudgetUSD: s.budgetUSD(rec) - rec.State.Allowance.USD,
-		Timeout:   s.Config.Limits.SessionTimeout, IdleTimeout: s.Config.Limits.IdleTimeout,
+		StoryID: w.story.ID, Attempt: w.attemptNumber(), Site: w.lane.Site, Base: w.base, BudgetUSD: funds.usd,
+		Timeout: s.Config.Limits.SessionTimeout, IdleTimeout: s.Config.Limits.IdleTimeout,
 		// The branch's copy, so that a session cannot instruct its own reviewer.
 		Instructions: s.Redactor.String(Instructions(s.Repo.Tree(w.base))),
 		Activity: func(line string) {
@@ -79,29 +101,41 @@ func (s *sessions) start(w *work, rec *record.Record, step event.Step, title str
 			e.Kind, e.Text = event.Activity, line
 			s.emit(e)
 		},
+		Spent: func(usd float64) {
+			funds.spend(ctx, step, usd)
+			one.answered()
+		},
 	}
 	s.emit(one.started)
 	return one
 }
 
-// run calls the agent, and counts what it spent even if it fails. A fault of the model's provider becomes a pause.
+// run calls the agent, and counts what it spent even if it fails. A fault that is not the story's becomes a pause.
 func (one *session) run(ctx context.Context, call func() (record.Spend, error)) error {
 	s, began := one.sessions, time.Now()
 	spend, err := call()
-	halt := ProviderHalt(err)
+	halt := AgentHalt(err)
 	// Only an implementing session was counted as an iteration.
 	refund := one.started.Step == event.Session && err != nil && (halt != nil || errors.Is(context.Cause(ctx), trigger.ErrDraining))
 	s.recorder.addSpend(one.started, spend, refund)
-	if s.DailyBudget != nil && spend.USD > 0 {
-		ctx, cancel := afterCancel(ctx)
-		defer cancel()
-		s.DailyBudget.Spend(ctx, spend.USD)
-	}
 	ended := one.started
 	ended.Kind, ended.Text, ended.Spend, ended.Seconds = event.SessionEnded, "", spend, time.Since(began).Seconds()
 	s.emit(ended)
-	if halt != nil {
-		return &pause{*halt}
+	switch {
+	case halt != nil:
+		return s.pauseFor(ctx, halt)
+	case errors.Is(err, agent.ErrOutOfBudget):
+		return errReservationUsed
+	case err == nil:
+		one.answered()
 	}
 	return err
+}
+
+// pauseFor returns the pause for an agent's fault, and has the installation hold the other runs of its provider.
+func (s *sessions) pauseFor(ctx context.Context, halt *record.Halt) error {
+	if halt.Provider != "" && s.Holds != nil {
+		halt = s.Holds.Hold(context.WithoutCancel(ctx), halt)
+	}
+	return &pause{*halt}
 }

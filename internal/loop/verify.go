@@ -52,6 +52,8 @@ func (w *work) runChecks(ctx context.Context, checks ...check.Check) (check.Evid
 	switch {
 	case ok && len(failed.Violations) > 0:
 		return found, w.refuse(ctx, failed.Violations)
+	case ok && gate.Killed(found.Gates) != nil:
+		return found, w.gateKilled(ctx, failed, gate.Killed(found.Gates))
 	case ok && !gate.Green(found.Gates):
 		return found, w.gatesFailed(failed, found.Gates)
 	default:

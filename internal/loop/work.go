@@ -3,7 +3,6 @@ package loop
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"ralph/internal/check"
@@ -16,11 +15,8 @@ import (
 	"ralph/internal/record"
 )
 
-const (
-	maxPatch = 10 << 20
-	// maxUndos bounds how often in a row violations are undone before the whole change is.
-	maxUndos = 5
-)
+// maxUndos bounds how often in a row violations are undone before the whole change is.
+const maxUndos = 5
 
 // work is a story's uncommitted change, in its lane. It lasts through all the story's attempts.
 type work struct {
@@ -48,8 +44,8 @@ type work struct {
 // redGates identifies a failure of the gates.
 type redGates struct{ tree, fingerprint string }
 
-// begin gives the lane the files that the first attempt starts from. It reports whether they need no session, as a
-// clean merge, pending work and work that a writer has now allowed do not.
+// begin gives the lane the files that the story starts from. It reports whether they need no session, as a clean
+// merge does not.
 func (w *work) begin(ctx context.Context) (written bool, err error) {
 	tree, err := w.Repo.TreeOf(w.base)
 	if err != nil {
@@ -68,24 +64,7 @@ func (w *work) begin(ctx context.Context) (written bool, err error) {
 		}
 		written = len(w.conflicts) == 0 && w.state().Failures == 0
 	}
-	switch {
-	case w.state().Pending != "":
-		// Work that no longer applies is done again.
-		return w.applyPatch(ctx, w.state().Pending) || written, nil
-	case w.state().Held != nil:
-		return w.applyHeld(ctx)
-	}
 	return written, nil
-}
-
-// applyPatch applies a patch of the record to the lane, and reports whether it could.
-func (w *work) applyPatch(ctx context.Context, path string) bool {
-	object := w.rec.Files[path]
-	if object == "" {
-		return false
-	}
-	patch, err := w.Repo.ReadBlob(object, maxPatch)
-	return err == nil && w.lane.Apply(ctx, patch) == nil
 }
 
 func (w *work) empty() bool { return len(w.diff.Changes) == 0 }
@@ -206,19 +185,4 @@ func (w *work) format(ctx context.Context) error {
 	}
 	_, err := w.snapshot(ctx)
 	return err
-}
-
-// savePatch stores the change that leads to tree, and returns "" when there is none or it is too large to keep.
-func (w *work) savePatch(ctx context.Context, tree string) (object string, err error) {
-	if tree == w.diff.Before {
-		return "", nil
-	}
-	patch, err := w.Repo.BinaryPatch(ctx, w.diff.Before, tree, maxPatch)
-	if errors.Is(err, git.ErrTooLarge) {
-		return "", nil
-	}
-	if err != nil {
-		return "", fmt.Errorf("saving the patch of %s: %w", w.story.ID, err)
-	}
-	return w.Repo.WriteBlob(patch)
 }

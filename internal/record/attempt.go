@@ -19,14 +19,13 @@ type Attempt struct {
 	state *Story
 }
 
-// EndAttempt counts an attempt and its time, and drops the story's pending or held work. An attempt that ends also
+// EndAttempt counts an attempt and its time, and drops the story's saved work. An attempt that ends also
 // shows that the worker and the model's provider are working.
 func (r *Record) EndAttempt(id string, took time.Duration) Attempt {
 	state := r.Edit(id)
 	state.Attempts++
 	state.Seconds += took.Seconds()
-	delete(r.Files, state.Pending)
-	state.Pending, state.Held = "", nil
+	dropCheckpoint(r, id)
 	r.State.Health.ResetCrashes()
 	r.State.Health.Outages = 0
 	return Attempt{r, id, state}
@@ -37,6 +36,9 @@ func (a Attempt) Fail(feedback string) {
 	a.state.Failures++
 	a.state.Feedback = feedback
 }
+
+// NoteKilledGate records that a gate died with the story's change.
+func (a Attempt) NoteKilledGate() { a.state.Killed = true }
 
 // Block makes the story wait for a person.
 func (a Attempt) Block(b *Block) {
@@ -110,9 +112,6 @@ func (a Attempt) EndRound(changed, complete bool) {
 	}
 	loop.Ended = complete || loop.Idle >= maxIdleRounds
 }
-
-// KeepPending notes the path, in the record, of finished work that a pause kept from its review.
-func (s *Story) KeepPending(path string) { s.Pending = path }
 
 // AnswerThreads notes that each of the story's review comments has had its last answer.
 func (s *Story) AnswerThreads() {

@@ -47,7 +47,8 @@ func allow(state *Story, paths []string) {
 func unblock(r *Record, id string) {
 	story, state := r.PRD.Story(id), r.Edit(id)
 	story.Status, story.BlockedReason = prd.Todo, ""
-	state.Block, state.Failures = nil, 0
+	state.Checkpoint = state.SavedWork()
+	state.Block, state.Failures, state.Killed = nil, 0, false
 	r.Edit(r.Original(id)).Rounds = 0
 	// A story that was blocked at a failed review goes on from that review's findings.
 	ids := family(r, id)

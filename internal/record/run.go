@@ -65,6 +65,18 @@ func (r *Record) Charge(id string, spend Spend) {
 	}
 }
 
+// CatchUpSpend raises the run's spend to a total that was written down elsewhere, and reports whether it was behind.
+// It is when a worker was killed during a session.
+func (r *Record) CatchUpSpend(totalUSD float64) bool {
+	const rounding = 0.0005
+	lost := totalUSD - r.State.Spend.USD
+	if lost > rounding {
+		r.State.Spend.USD += lost
+		r.State.Allowance.Use(lost)
+	}
+	return lost > rounding
+}
+
 // Use counts money against the budget.
 func (a *Allowance) Use(usd float64) { a.USD += usd }
 
@@ -88,7 +100,7 @@ func (h *Health) CountCrash() { h.Crashes++ }
 // ResetCrashes notes that the run has got further since the last crash.
 func (h *Health) ResetCrashes() { h.Crashes = 0 }
 
-// CountOutage notes that the model's provider was unavailable.
+// CountOutage notes that the model's provider, or the disk, failed the run.
 func (h *Health) CountOutage() { h.Outages++ }
 
 // SetStoriesSinceNotes notes how many stories have changed code since one last added to AGENTS.md.

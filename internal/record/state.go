@@ -105,7 +105,7 @@ type Health struct {
 	Working       bool `json:"working,omitempty"`
 	Crashes       int  `json:"crashes,omitempty"`
 	BlockedInARow int  `json:"blocked_in_a_row,omitempty"`
-	// Outages counts the times in a row that the model's provider was unavailable.
+	// Outages counts the times in a row that the model's provider, or the disk, failed the run.
 	Outages int `json:"outages,omitempty"`
 	// StoriesSinceNotes counts the stories since one last added to AGENTS.md.
 	StoriesSinceNotes int `json:"untaught,omitempty"`
@@ -163,6 +163,7 @@ const (
 	HaltDailyBudget HaltReason = "daily_budget"
 	HaltUsageLimit  HaltReason = "usage_limit"
 	HaltAccount     HaltReason = "account"
+	HaltDisk        HaltReason = "disk"
 	HaltBlocked     HaltReason = "blocked"
 	HaltUnconfirmed HaltReason = "unconfirmed"
 	HaltCrashes     HaltReason = "crashes"
@@ -181,6 +182,15 @@ type Halt struct {
 	At     time.Time `json:"at"`
 	// Until is set when the run is parked and resumes by itself.
 	Until time.Time `json:"until,omitzero"`
+	// Provider is the model's provider that the run waits for, if it does. Credit tells an account that is out of
+	// credit from one whose login is refused.
+	Provider string `json:"provider,omitempty"`
+	Credit   bool   `json:"credit,omitempty"`
+}
+
+// NeedsPerson reports whether waiting is not enough. A run may need its operator, and still try again by itself.
+func (h *Halt) NeedsPerson() bool {
+	return h.Until.IsZero() || h.Reason == HaltDisk || h.Reason == HaltAccount && !h.Credit
 }
 
 // Finish is the evidence for a finished run as a whole.

@@ -40,9 +40,15 @@ type Story struct {
 	// Allowed are the guarded paths that a writer opened for this story.
 	Allowed []string `json:"allowed,omitempty"`
 	Block   *Block   `json:"block,omitempty"`
-	// Pending is the path, in the record, of a finished session's work that a pause kept from its review.
-	Pending string `json:"pending,omitempty"`
-	Held    *Held  `json:"held,omitempty"`
+	// Checkpoint is the work that is not committed yet; read it with SavedWork. Only version 1 wrote Pending, the path of a
+	// finished session's patch.
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	Pending    string      `json:"pending,omitempty"`
+	Held       *Held       `json:"held,omitempty"`
+	// Discards counts the times that a person has thrown the story's saved work away.
+	Discards int `json:"discards,omitempty"`
+	// Killed is set once a signal has killed a gate with the story's change, and not without it.
+	Killed bool `json:"killed,omitempty"`
 	// Unconfirmed says why committed work does not count as a pass; AcceptedBy is who passed it anyway.
 	Unconfirmed string  `json:"unconfirmed,omitempty"`
 	AcceptedBy  string  `json:"accepted_by,omitempty"`
@@ -110,6 +116,8 @@ type Gate struct {
 	TimedOut bool    `json:"timed_out,omitempty"`
 	ExitCode int     `json:"exit_code,omitempty"`
 	Seconds  float64 `json:"seconds"`
+	// Signal names the signal that killed the gate, as in SIGKILL, unless that was for its timeout.
+	Signal string `json:"signal,omitempty"`
 	// Output is the start and end of what a failed gate printed.
 	Output string `json:"output,omitempty"`
 	// Tests is nil when the gate gives no result for each test. Failures are the first that failed, in either run of a flaky gate.
@@ -130,6 +138,8 @@ func (g Gate) Outcome() string {
 		return "passed"
 	case g.TimedOut:
 		return "timed out"
+	case g.Signal != "":
+		return "was killed by " + g.Signal
 	case g.Blocking:
 		return "failed"
 	default:

@@ -98,6 +98,7 @@ func (c *commander) retryEffect(ctx context.Context, text string, gh hubstate.St
 	if h := gh.Halt(); h != nil {
 		return nil, reply(h.Message)
 	}
+	text, fresh := inbox.SplitFresh(text)
 	hint, allow, err := inbox.SplitAllow(text)
 	if err != nil {
 		return nil, reply(err.Error() + ".")
@@ -114,7 +115,9 @@ func (c *commander) retryEffect(ctx context.Context, text string, gh hubstate.St
 	}
 	return func(rec *record.Record) error {
 		wasDone, known := rec.Phase() == record.Done, rec.State.Warnings
-		restart(rec, body, hint, allow)
+		if restart(rec, body, hint, allow); fresh {
+			rec.DiscardSavedWork()
+		}
 		if wasDone && rec.Phase() == record.Done {
 			answer := "Every story has passed, so there is nothing to retry. To ask for a change, say `/ralph fix` and what to change."
 			if added := slices.DeleteFunc(slices.Clone(rec.State.Warnings), func(w string) bool { return slices.Contains(known, w) }); len(added) > 0 {

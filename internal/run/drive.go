@@ -1,9 +1,11 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"syscall"
 	"time"
 
@@ -20,9 +22,9 @@ import (
 const (
 	// maxCrashes is how often in a row a run may kill its worker, or fail, without getting anywhere.
 	maxCrashes = 5
-	// maxOutages is how often in a row the model's provider may park a run. With the waits between, it is about a day.
-	maxOutages    = 54
-	maxOutageWait = 30 * time.Minute
+	// maxOutages is how often in a row a run may be refused by its provider, or find the disk full. With a provider's
+	// waits between, it is about a week.
+	maxOutages = 340
 	// leaveTimeout bounds the bookkeeping after a run ends or is cancelled.
 	leaveTimeout = 3 * time.Minute
 )
@@ -34,6 +36,7 @@ type driver struct {
 	draining <-chan struct{}
 	base     *baseBranch
 	stops    *stopFinder
+	holds    *providerHolds
 	// watcher is nil until the loop starts.
 	watcher *watcher
 	// orphaned is set when the last worker died, perhaps before it had published its last push.
@@ -44,6 +47,7 @@ func (s *Service) newDriver(r *issueRun, draining <-chan struct{}) *driver {
 	return &driver{
 		cfg: &s.cfg, run: r, draining: draining,
 		base:  &baseBranch{worker: &s.cfg, store: r.store, repo: r.target.Repo, defaultBranch: r.info.DefaultBranch, dir: r.dir},
+		holds: &providerHolds{holds: s.cfg.Holds, run: r, trying: map[string]bool{}},
 		stops: &stopFinder{target: r.target, hub: r.hub, self: r.self, redactor: s.cfg.Redactor, handle: s.Handle},
 	}
 }
@@ -63,16 +67,19 @@ func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan s
 	}
 	d := s.newDriver(r, draining)
 	defer func() { d.base.contents.Close() }()
+	if admitted, err := d.holds.admit(ctx, r.store.Record().State.Halt); !admitted {
+		return err
+	}
 	// A new run's base is fetched while the run is being entered.
 	if rec := r.store.Record(); rec.Phase() == record.Running && rec.State.Branch.Name == "" && checkDisk(d.cfg.Data) == nil {
 		defer d.base.prefetch(ctx)()
 	}
 	entered, err := d.enter(ctx)
 	if err != nil {
-		return hubstate.UnlessGone(s.cfg.Log, t.Repo, err)
+		return hubstate.UnlessGone(s.cfg.Log, t.Repo, d.explainRefusal(ctx, err))
 	}
 	if entered {
-		err = explainDisk(d.work(ctx))
+		err = d.work(ctx)
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -100,7 +107,8 @@ func (d *driver) enter(ctx context.Context) (entered bool, err error) {
 	}
 	err = d.run.store.Update(ctx, func(rec *record.Record) error {
 		at, ok := due(rec, time.Now())
-		if entered = ok && at.IsZero(); !entered {
+		// The time of a provider's halt is only an estimate, and its hold has let the run through.
+		if entered = ok && (at.IsZero() || rec.State.Halt.Provider != ""); !entered {
 			return record.ErrUnchanged
 		}
 		health := &rec.State.Health
@@ -153,7 +161,7 @@ func (d *driver) leave(ctx context.Context, entered bool, cause error) error {
 			return nil
 		})
 		if err != nil {
-			return errors.Join(cause, err)
+			return errors.Join(cause, d.explainRefusal(ctx, err))
 		}
 	}
 	if d.watcher != nil {
@@ -162,6 +170,31 @@ func (d *driver) leave(ctx context.Context, entered bool, cause error) error {
 		}
 	}
 	return errors.Join(fault, d.run.locked(ctx, func() error { return d.publishEnd(ctx, entered && fault == nil) }))
+}
+
+// explainRefusal returns err. If that is a record which the server does not take, only the status can say so.
+func (d *driver) explainRefusal(ctx context.Context, err error) error {
+	refused, ok := errors.AsType[*record.RefusedError](err)
+	if !ok {
+		return err
+	}
+	shown := *refused
+	if disk := d.disk(); disk.HasWork() {
+		shown.Reason += fmt.Sprintf(" The uncommitted work is on the disk of the worker %s, in `%s`, and that worker goes on from it.", disk.Worker, disk.Dir)
+	}
+	return errors.Join(err, d.run.locked(ctx, func() error {
+		gh, err := d.run.fetchState(ctx, d.run.store.Record())
+		if err != nil {
+			return err
+		}
+		return d.run.publisher.PublishRefusal(ctx, gh, &shown)
+	}))
+}
+
+// disk returns where this worker keeps the run's work that the record cannot take.
+func (d *driver) disk() loop.Disk {
+	host, _ := os.Hostname() // the name is only shown
+	return loop.Disk{Worker: cmp.Or(host, "unnamed"), Dir: d.cfg.Data.SavedWork(d.run.name())}
 }
 
 // conclude writes the end of the work into rec, and returns cause if it is a fault that is worth another try.
@@ -180,8 +213,10 @@ func (d *driver) conclude(rec *record.Record, cause error) error {
 		return d.conclude(rec, halt.CannotStart(refused.Reason, refused.Output))
 	case errors.As(cause, &limited):
 		return cause
+	case errors.Is(cause, syscall.ENOSPC):
+		return d.conclude(rec, halt.Error{Halt: loop.DiskHalt(cause)})
 	default:
-		if health.CountCrash(); health.Crashes < maxCrashes && !errors.Is(cause, syscall.ENOSPC) {
+		if health.CountCrash(); health.Crashes < maxCrashes {
 			return cause
 		}
 		d.run.log.WithError(cause).Error("the run keeps failing")
@@ -192,25 +227,16 @@ func (d *driver) conclude(rec *record.Record, cause error) error {
 	return nil
 }
 
-// countOutage makes a run that the provider keeps parking wait ever longer, and in the end ask for a person.
+// countOutage makes a run that keeps being refused, or keeps finding the disk full, ask for a person in the end.
 func countOutage(rec *record.Record) {
-	if rec.Phase() != record.Parked || rec.State.Halt.Reason != record.HaltUsageLimit {
+	if rec.Phase() != record.Parked || rec.State.HaltedFor(record.HaltDailyBudget) {
 		return
 	}
-	rec.State.Health.CountOutage()
-	h, outages := *rec.State.Halt, rec.State.Health.Outages
-	if outages >= maxOutages {
-		h.Until = time.Time{}
-		h.Message = fmt.Sprintf("The model's provider refused or was unavailable %d times in a row, so the run no longer resumes by itself. "+
-			"Check the provider's status and the account's limits. No attempt was used.", outages)
-	} else if doublings := outages - 3; doublings > 0 {
-		// The first three waits are as long as the provider asks.
-		wait := min(time.Minute<<min(doublings, 5), maxOutageWait)
-		if earliest := time.Now().UTC().Add(wait); h.Until.Before(earliest) {
-			h.Until = earliest
-		}
+	if rec.State.Health.CountOutage(); rec.State.Health.Outages >= maxOutages {
+		h := *rec.State.Halt
+		h.Until, h.Message = time.Time{}, fmt.Sprintf("%s That happened %d times in a row, so the run no longer resumes by itself.", h.Message, maxOutages)
+		rec.State.HaltWith(&h)
 	}
-	rec.State.HaltWith(&h)
 }
 
 // publishEnd publishes the newest record. With again, it also looks for follow-up work, and wakes the run if it has any.
@@ -259,7 +285,7 @@ func (d *driver) work(ctx context.Context) error {
 	if d.run.store.Record().State.Request.Planning != nil {
 		sessions := &planSessions{
 			issue: d.run.target.Issue, store: d.run.store, inbox: d.run.inbox, base: d.base, agents: d.cfg.Agents,
-			budget: newDailyBudget(d.cfg, d.run.log), draining: d.draining, observe: d.observe,
+			budget: newDailyBudget(d.cfg, d.run), spendLog: newSpendLog(d.cfg, d.run), holds: d.holds, draining: d.draining, observe: d.observe,
 		}
 		return sessions.run(ctx)
 	}
@@ -272,6 +298,11 @@ func (d *driver) work(ctx context.Context) error {
 	opts, err := d.options(ctx)
 	if err != nil {
 		return err
+	}
+	// A run that has to wait for its provider opens no pull request.
+	if h := d.holds.Check(ctx, loop.Providers(d.cfg.Agents, d.base.config.Agent)); h != nil {
+		h.At = time.Now().UTC()
+		return halt.Error{Halt: h}
 	}
 	branch := &branchSetup{issue: d.run.target.Issue, hub: d.run.hub, store: d.run.store, base: d.base}
 	if err := branch.open(ctx, d.fence); err != nil || d.run.store.Record().Phase() != record.Running {

@@ -41,7 +41,8 @@ func (d *driver) readSource(ctx context.Context) error {
 func (d *driver) options(ctx context.Context) (loop.Options, error) {
 	opts := loop.Options{
 		Config: d.base.config, Repo: d.run.store.Repo, Store: d.run.store, Agents: d.cfg.Agents, Redactor: d.cfg.Redactor,
-		DailyBudget: newDailyBudget(d.cfg, d.run.log), Draining: d.draining, CI: ciResults(d.run.hub),
+		DailyBudget: newDailyBudget(d.cfg, d.run), SpendLog: newSpendLog(d.cfg, d.run), Holds: d.holds, Disk: d.disk(),
+		Draining: d.draining, CI: ciResults(d.run.hub),
 		Owned: func(path string) bool { return path == record.PRDFile },
 	}
 	files, state := d.run.store.Repo.Tree(d.base.commit), d.run.store.Record().State

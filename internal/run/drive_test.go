@@ -13,36 +13,28 @@ import (
 	"ralph/internal/text/redact"
 )
 
-func TestOutagesEndInABlockAfterAboutADay(t *testing.T) {
-	rec := &record.Record{}
-	var waited time.Duration
-	for rec.Phase() != record.Blocked && waited < 48*time.Hour {
-		rec.State.Halt = &record.Halt{Reason: record.HaltUsageLimit, Until: time.Now().Add(2 * time.Minute)}
-		if countOutage(rec); rec.Phase() == record.Parked {
-			waited += time.Until(rec.State.Halt.Until)
+func TestOutagesEndInABlockAndTheDailyCapDoesNot(t *testing.T) {
+	for reason, want := range map[record.HaltReason]record.Phase{record.HaltUsageLimit: record.Blocked, record.HaltDisk: record.Blocked, record.HaltDailyBudget: record.Parked} {
+		rec := &record.Record{}
+		for n := range maxOutages {
+			if n > 0 && rec.Phase() != record.Parked {
+				t.Fatalf("%s blocked the run after %d times", reason, n)
+			}
+			rec.State.Halt = &record.Halt{Reason: reason, Until: time.Now().Add(time.Minute)}
+			countOutage(rec)
 		}
-	}
-	if waited < 20*time.Hour || waited > 28*time.Hour || !strings.Contains(rec.State.Halt.Message, "no longer resumes") {
-		t.Errorf("after %s of outages the halt is %+v, want a block after about a day", waited, rec.State.Halt)
-	}
-}
-
-func TestOutagesKeepALaterResetAndIgnoreTheDailyCap(t *testing.T) {
-	reset := time.Now().Add(5 * time.Hour)
-	for reason, outages := range map[record.HaltReason]int{record.HaltUsageLimit: 11, record.HaltDailyBudget: 10} {
-		rec := &record.Record{State: record.State{Halt: &record.Halt{Reason: reason, Until: reset}, Health: record.Health{Outages: 10}}}
-		if countOutage(rec); !rec.State.Halt.Until.Equal(reset) || rec.State.Health.Outages != outages {
-			t.Errorf("%s left %+v and %d outages, want the same reset and %d", reason, rec.State.Halt, rec.State.Health.Outages, outages)
+		if rec.Phase() != want {
+			t.Errorf("%s left the run %s, want %s", reason, rec.Phase(), want)
 		}
 	}
 }
 
-func TestAFullDiskBlocksAtOnceWithTheRemedy(t *testing.T) {
+func TestAFullDiskAsksForAPersonAndTriesAgain(t *testing.T) {
 	log, _ := test.NewNullLogger()
 	d := &driver{cfg: &Config{Redactor: redact.New()}, run: &issueRun{log: log}}
 	rec := &record.Record{State: record.State{Request: &record.Request{}}}
-	err := d.conclude(rec, explainDisk(fmt.Errorf("making a checkout: %w", syscall.ENOSPC)))
-	if err != nil || rec.Phase() != record.Blocked || !strings.Contains(rec.State.Halt.Output, "disk is full; free some space") {
-		t.Errorf("a full disk gave %v and the halt %+v, want a block with the remedy", err, rec.State.Halt)
+	err := d.conclude(rec, fmt.Errorf("making a checkout: %w", syscall.ENOSPC))
+	if err != nil || rec.Phase() != record.Parked || !rec.State.Halt.NeedsPerson() || !strings.Contains(rec.State.Halt.Message, "disk is full") {
+		t.Errorf("a full disk gave %v and the halt %+v", err, rec.State.Halt)
 	}
 }

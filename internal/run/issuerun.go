@@ -93,6 +93,11 @@ func (r *issueRun) connect(cfg *Config) {
 	r.followUps = &followUps{hub: r.hub, store: r.store, inbox: r.inbox, redactor: cfg.Redactor}
 }
 
+// name tells the run from an earlier one of the same issue. It is safe as a file's name.
+func (r *issueRun) name() string {
+	return fmt.Sprintf("%s-%d", r.target.Key(), r.store.Record().State.Started.UnixMilli())
+}
+
 func (r *issueRun) fetchState(ctx context.Context, rec *record.Record) (hubstate.State, error) {
 	return hubstate.Fetch(ctx, r.hub, r.target.Issue, rec)
 }

@@ -30,6 +30,8 @@ type planSessions struct {
 	base     *baseBranch
 	agents   agent.Host
 	budget   dailyBudget
+	spendLog spendLog
+	holds    *providerHolds
 	draining <-chan struct{}
 	observe  func(event.Event)
 }
@@ -75,25 +77,10 @@ func stillAsked(rec *record.Record, asked *record.Planning) bool {
 	return now != nil && now.Comment == asked.Comment && slices.Equal(now.Answers, asked.Answers)
 }
 
-// mayStart returns why no planning session may start, or nil.
-func (p *planSessions) mayStart(ctx context.Context) error {
-	select {
-	case <-p.draining:
-		return trigger.ErrDraining
-	default:
-	}
-	h, err := p.budget.Exhausted(ctx)
-	if h != nil {
-		return halt.Error{Halt: h}
-	}
-	return err
-}
-
 // recordSpend records one session's cost at once, so that a crash loses no more than the session in flight.
 func (p *planSessions) recordSpend(ctx context.Context, asked *record.Planning, spend record.Spend, took time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
-	p.budget.Spend(ctx, spend.USD)
 	p.observe(event.Event{Kind: event.SessionEnded, Step: event.Plan, Spend: spend, Seconds: took.Seconds(), Time: time.Now()})
 	return p.store.Update(ctx, func(rec *record.Record) error {
 		rec.State.Spend.Add(spend)
@@ -111,7 +98,10 @@ func planningHalt(err error) error {
 	if errors.As(err, &unreadable) {
 		return halt.CannotStart("The planning session gave no usable answer.", unreadable.Reason)
 	}
-	if h := loop.ProviderHalt(err); h != nil {
+	if errors.Is(err, agent.ErrOutOfBudget) {
+		return halt.CannotStart("The planning session used up the money that was left for it (`budget.usd`, `RALPH_DAILY_BUDGET_USD`).", "")
+	}
+	if h := loop.AgentHalt(err); h != nil {
 		h.At = time.Now().UTC()
 		return halt.Error{Halt: h}
 	}
@@ -120,16 +110,15 @@ func planningHalt(err error) error {
 
 // newPlanner returns a planner in a checkout of the base branch.
 func (p *planSessions) newPlanner(ctx context.Context, asked *record.Planning) (planner *plan.Planner, done func(), err error) {
-	var began time.Time
-	planner = &plan.Planner{
-		Spend: record.Spend{USD: asked.USD},
-		Before: func(ctx context.Context) error {
-			began = time.Now()
-			return p.mayStart(ctx)
-		},
-		After: func(ctx context.Context, spend record.Spend) error {
-			return p.recordSpend(ctx, asked, spend, time.Since(began))
-		},
+	planner = &plan.Planner{Spend: record.Spend{USD: asked.USD}}
+	err = p.store.Update(ctx, func(rec *record.Record) error {
+		if !rec.CatchUpSpend(p.spendLog.Total(ctx)) {
+			return record.ErrUnchanged
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
 	}
 	if err := p.base.read(ctx); err != nil {
 		return nil, nil, err
@@ -149,6 +138,7 @@ func (p *planSessions) newPlanner(ctx context.Context, asked *record.Planning) (
 		co.Close()
 		return nil, nil, halt.CannotStart("The agent cannot run, so no session was started.", err.Error())
 	}
+	planner.Agent = planningAgent{planner.Agent, p, asked}
 	planner.Session = agent.Session{
 		Site: co.Site, Base: p.base.commit, Instructions: loop.Instructions(p.store.Repo.Tree(p.base.commit)),
 		Timeout: p.base.config.Limits.SessionTimeout, IdleTimeout: p.base.config.Limits.IdleTimeout, BudgetUSD: p.base.config.Limits.Budget(0),
@@ -194,4 +184,47 @@ func (p *planSessions) check(ctx context.Context, planner *plan.Planner, asked *
 		err = p.inbox.Answer(ctx, p.issue, asked.Comment, report.Doubts(doubts))
 	}
 	return func(*record.Record) {}, err
+}
+
+// planningAgent runs an agent's sessions within the installation's limits, and records what each costs.
+type planningAgent struct {
+	agent.Agent
+	*planSessions
+	asked *record.Planning
+}
+
+func (p planningAgent) Run(ctx context.Context, s agent.Session) (agent.Result, error) {
+	// leastUSD is what a session waits for while others hold the day's budget.
+	const leastUSD = 5
+	select {
+	case <-p.draining:
+		return agent.Result{}, trigger.ErrDraining
+	default:
+	}
+	providers := []string{p.Provider()}
+	if h := p.holds.Check(ctx, providers); h != nil {
+		return agent.Result{}, halt.Error{Halt: h}
+	}
+	day, h, err := p.budget.Reserve(ctx, min(leastUSD, s.BudgetUSD), s.BudgetUSD)
+	if h != nil {
+		err = halt.Error{Halt: h}
+	}
+	if err != nil {
+		return agent.Result{}, err
+	}
+	defer day.Release(ctx)
+	total, began := p.store.Record().State.Spend.USD, time.Now()
+	s.BudgetUSD, s.Spent = day.USD(), func(usd float64) {
+		total += usd
+		day.Spend(ctx, event.Plan, usd)
+		p.spendLog.Write(ctx, total)
+	}
+	result, err := p.Agent.Run(ctx, s)
+	if h := loop.AgentHalt(err); h != nil && h.Provider != "" {
+		h.At = time.Now().UTC()
+		err = halt.Error{Halt: p.holds.Hold(context.WithoutCancel(ctx), h)}
+	} else if err == nil {
+		p.holds.Answered(ctx, providers)
+	}
+	return result, errors.Join(err, p.recordSpend(ctx, p.asked, result.Spend, time.Since(began)))
 }

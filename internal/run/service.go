@@ -20,6 +20,7 @@ import (
 	"ralph/internal/record/event"
 	"ralph/internal/run/sweep"
 	"ralph/internal/server/datadir"
+	"ralph/internal/server/hold"
 	"ralph/internal/server/spend"
 	"ralph/internal/text/redact"
 	"ralph/internal/trigger"
@@ -47,6 +48,7 @@ type Config struct {
 	// Grants returns the names of the variables that a repository's commands may see.
 	Grants func(fullName string) []string
 	Ledger *spend.Ledger
+	Holds  hold.Holds
 	// Observe receives every run's events. It may be nil, and must not block.
 	Observe func(trigger.Target, event.Event)
 	Policy

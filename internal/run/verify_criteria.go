@@ -23,7 +23,7 @@ func (v *verification) review(ctx context.Context) (_ *verify.Review, whyNot str
 	if err != nil || story == nil {
 		return nil, "No one with write access both wrote and last edited its description, or an issue that it closes, so there are no criteria to give a model.", err
 	}
-	return &verify.Review{Story: *story, Agents: v.cfg.Agents, DailyBudget: newDailyBudget(v.cfg, v.run.log)}, "", nil
+	return &verify.Review{Story: *story, Agents: v.cfg.Agents, DailyBudget: newDailyBudget(v.cfg, v.run)}, "", nil
 }
 
 // linkedIssue returns the story of the first issue that the description closes, or nil.

@@ -27,6 +27,9 @@ const (
 	maxDescription = 20000
 )
 
+// leastUSD is the least that is worth starting a review with, which is not taken up again if the money runs out.
+const leastUSD = 5
+
 // Review is what the reviewer and the independent tester need.
 type Review struct {
 	// Story must hold only words that may reach a prompt.
@@ -58,6 +61,9 @@ type judges struct {
 	panel *review.Panel
 	// tester may be nil.
 	tester *acceptance.Tester
+	// day is what is set aside of the daily budget, or nil, and budgetUSD what the two may spend together.
+	day       loop.DailyReservation
+	budgetUSD float64
 	// mu guards the result's spend.
 	mu sync.Mutex
 }
@@ -87,13 +93,16 @@ func (j *judges) judge(ctx context.Context, head *runner.Runner, found check.Evi
 		j.result.NoReview = "The checks failed first."
 		return nil
 	}
-	if j.Review.DailyBudget != nil {
-		if halt, err := j.Review.DailyBudget.Exhausted(ctx); err != nil {
-			return err
-		} else if halt != nil {
+	if j.budgetUSD = j.Config.Limits.Budget(1); j.Review.DailyBudget != nil {
+		day, halt, err := j.Review.DailyBudget.Reserve(ctx, min(j.budgetUSD, leastUSD), j.budgetUSD)
+		if halt != nil {
 			j.result.NoReview = halt.Message
-			return nil
 		}
+		if halt != nil || err != nil {
+			return err
+		}
+		defer day.Release(ctx)
+		j.day, j.budgetUSD = day, day.USD()
 	}
 	var both sync.WaitGroup
 	var testErr error
@@ -114,10 +123,10 @@ func (j *judges) review(ctx context.Context, head *runner.Runner, found check.Ev
 	if err := head.ResetWith(ctx, j.Base, j.in.After); err != nil {
 		return err
 	}
-	request.Story, request.Conventions, request.Guards, request.Session = j.Review.Story, j.conventions(), j.Config.Guards, j.session(event.Review)
+	request.Story, request.Conventions, request.Guards, request.Session = j.Review.Story, j.conventions(), j.Config.Guards, j.session(ctx, event.Review)
 	request.Session.Site, request.TestsSuffice = head.Site, !found.ChangesSource
 	var verdict review.Verdict
-	err = j.run(ctx, event.Review, func() (_ record.Spend, err error) {
+	err = j.run(event.Review, func() (_ record.Spend, err error) {
 		verdict, err = j.panel.Judge(ctx, request, func() error { return head.Restore(ctx, j.in.After) })
 		return verdict.Spend, err
 	})
@@ -139,8 +148,8 @@ func (j *judges) test(ctx context.Context, found check.Evidence) error {
 	}
 	defer own.Close()
 	request := acceptance.Request{
-		Input: j.in, Found: found, Story: j.Review.Story, Conventions: j.conventions(), Session: j.session(event.Acceptance),
-		Run: func(call func() (record.Spend, error)) error { return j.run(ctx, event.Acceptance, call) },
+		Input: j.in, Found: found, Story: j.Review.Story, Conventions: j.conventions(), Session: j.session(ctx, event.Acceptance),
+		Run: func(call func() (record.Spend, error)) error { return j.run(event.Acceptance, call) },
 	}
 	request.Runner = own
 	result, err := j.tester.Test(ctx, request)
@@ -152,9 +161,7 @@ func (j *judges) test(ctx context.Context, found check.Evidence) error {
 
 // modelFault returns the words for an error that is the model's or its provider's, and otherwise "".
 func (j *judges) modelFault(err error) string {
-	_, unreadable := errors.AsType[*review.UnreadableError](err)
-	_, unstarted := errors.AsType[*agent.StartError](err)
-	if unreadable || unstarted || errors.Is(err, agent.ErrOutOfBudget) || loop.ProviderHalt(err) != nil {
+	if _, unreadable := errors.AsType[*review.UnreadableError](err); unreadable || loop.AgentHalt(err) != nil || errors.Is(err, agent.ErrOutOfBudget) {
 		return j.Redactor.String(err.Error())
 	}
 	return ""
@@ -164,25 +171,25 @@ func (j *judges) conventions() string {
 	return memory.Context(j.Repo.Tree(j.Base), j.Config.Memory, "", check.Paths(j.in.Changes))
 }
 
-// session announces a step, and returns its session. The reviewer and the tester get half of a story's budget each.
-func (j *judges) session(step event.Step) agent.Session {
+// session announces a step, and returns its session. The reviewer and the tester get half of the budget each.
+func (j *judges) session(ctx context.Context, step event.Step) agent.Session {
 	j.announce(step)
 	return agent.Session{
-		StoryID: j.Review.Story.ID, Attempt: 1, Base: j.Base, BudgetUSD: j.Config.Limits.Budget(1) / 2,
+		StoryID: j.Review.Story.ID, Attempt: 1, Base: j.Base, BudgetUSD: j.budgetUSD / 2,
 		Timeout: j.Config.Limits.SessionTimeout, IdleTimeout: j.Config.Limits.IdleTimeout,
 		Instructions: j.Redactor.String(loop.Instructions(j.Repo.Tree(j.Base))),
+		Spent: func(usd float64) {
+			if j.day != nil {
+				j.day.Spend(ctx, step, usd)
+			}
+		},
 	}
 }
 
 // run calls an agent, and counts what it spent even if it fails.
-func (j *judges) run(ctx context.Context, step event.Step, call func() (record.Spend, error)) error {
+func (j *judges) run(step event.Step, call func() (record.Spend, error)) error {
 	began := time.Now()
 	spend, err := call()
-	if j.Review.DailyBudget != nil && spend.USD > 0 {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-		defer cancel()
-		j.Review.DailyBudget.Spend(ctx, spend.USD)
-	}
 	j.emit(event.Event{Kind: event.SessionEnded, Step: step, Spend: spend, Seconds: time.Since(began).Seconds()})
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -70,7 +70,7 @@ func runAt(ctx context.Context, site proc.Site, g config.Gate) (record.Gate, err
 	result.Passed = succeeded(ran)
 	result.TimedOut, result.ExitCode, result.Seconds = ran.TimedOut, ran.ExitCode, ran.Duration.Seconds()
 	if !result.Passed {
-		result.Output = output
+		result.Output, result.Signal = output, signalOf(ran, output)
 	}
 	return result, nil
 }
@@ -88,6 +88,8 @@ func Failures(gates []record.Gate) string {
 		end := fmt.Sprintf("failed with exit code %d", g.ExitCode)
 		if g.TimedOut {
 			end = fmt.Sprintf("timed out after %.0f s", g.Seconds)
+		} else if g.Signal != "" {
+			end = "was killed by " + g.Signal
 		}
 		output := cmp.Or(strings.TrimRight(g.Output, " \r\n"), "(no output)")
 		parts = append(parts, fmt.Sprintf("Gate %s %s.\n$ %s\n%s", g.Name, end, g.Cmd, output))

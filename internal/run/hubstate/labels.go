@@ -22,10 +22,10 @@ func HasLabel(issue app.Issue, label string) bool {
 
 // LabelFor returns the label that shows a record's state.
 func LabelFor(rec *record.Record) string {
-	switch rec.Phase() {
-	case record.Done:
+	switch {
+	case rec.Phase() == record.Done:
 		return LabelDone
-	case record.Blocked:
+	case rec.State.Halt != nil && rec.State.Halt.NeedsPerson():
 		return LabelBlocked
 	default:
 		return LabelRunning

@@ -28,7 +28,7 @@ type Dir string
 // Open creates the directory if need be.
 func Open(path string) (Dir, error) {
 	path, err := filepath.Abs(path)
-	for _, sub := range []string{"work", "mirrors", "caches", "tools", "logs"} {
+	for _, sub := range []string{"work", "mirrors", "caches", "tools", "logs", "saved"} {
 		if err == nil {
 			err = os.MkdirAll(filepath.Join(path, sub), 0o700)
 		}
@@ -93,7 +93,7 @@ func touchDir(dir string) error {
 func (d Dir) Prune() error {
 	// A scratch directory is locked a moment after it is made.
 	err := d.prune("work", time.Minute)
-	for _, sub := range append([]string{"logs"}, rebuildable...) {
+	for _, sub := range append([]string{"logs", "saved"}, rebuildable...) {
 		err = errors.Join(err, d.prune(sub, unusedFor))
 	}
 	return err

@@ -7,7 +7,11 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-const keyPrefix = "ralph:v1:spend:"
+const (
+	keyPrefix       = "ralph:v1:spend:"
+	runKeyPrefix    = "ralph:v1:run-spend:"
+	reservationsKey = "ralph:v1:reservations"
+)
 
 // raiseScript takes a lifetime in seconds, then pairs of writer and total. It returns all of the day's totals.
 var raiseScript = redis.NewScript(`
@@ -25,7 +29,7 @@ func (l *Ledger) exchange(ctx context.Context, date string, known totals) totals
 	for writer, micros := range known {
 		args = append(args, writer, micros)
 	}
-	pairs, err := raiseScript.Run(ctx, l.rdb, []string{keyPrefix + date}, args...).StringSlice()
+	pairs, err := raiseScript.Run(ctx, l.rdb, []string{l.prefix + date}, args...).StringSlice()
 	if err != nil {
 		return nil
 	}

@@ -1,6 +1,6 @@
 // Package spend counts what an installation spends each day, across workers and restarts.
 //
-// Each process that opens the ledger is a writer with a random name and a total that only grows. Totals are kept
+// Each process that opens the ledger is a writer with a random name, and with totals that only grow. Totals are kept
 // both on disk and in Redis, and copies merge by taking the larger, so either store restores the other and nothing
 // is counted twice.
 package spend
@@ -13,6 +13,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,9 +35,14 @@ const (
 type Day struct {
 	Date time.Time
 	USD  float64
+	// Items adds up to USD. The zero Item has what earlier releases recorded.
+	Items map[Item]float64
 }
 
-// totals maps a writer to its spend on one day, in millionths of a dollar.
+// Item is what money was spent on: the sessions of one role, in the run with that key.
+type Item struct{ Run, Role string }
+
+// totals has the spend of one day, in millionths of a dollar, under names of the form WRITER/RUN/ROLE.
 type totals map[string]int64
 
 // raise merges other into t, and returns the entries that this changed.
@@ -58,10 +64,25 @@ func (t totals) usd() float64 {
 	return float64(sum) / microsPerUSD
 }
 
+func (t totals) items() map[Item]float64 {
+	items := map[Item]float64{}
+	for name, micros := range t {
+		_, rest, _ := strings.Cut(name, "/")
+		run, role, _ := strings.Cut(rest, "/")
+		items[Item{run, role}] += float64(micros) / microsPerUSD
+	}
+	return items
+}
+
+func toMicros(usd float64) int64 { return int64(math.Round(min(usd, maxUSD) * microsPerUSD)) }
+
 // Ledger is safe for concurrent use. While Redis is away it answers from the disk, without an error, and it catches
 // up at the next call.
 type Ledger struct {
-	dir    string
+	// dir and prefix are where the totals are kept on disk and in Redis.
+	dir, prefix string
+	// runs keeps the totals of RunTotal, which are no part of any day's.
+	runs   *Ledger
 	rdb    redis.UniversalClient
 	writer string
 	now    func() time.Time
@@ -69,43 +90,76 @@ type Ledger struct {
 	mu sync.Mutex
 	// mine holds this writer's file for each date: its own total, and those that it has seen only in Redis.
 	mine map[string]totals
+	// reserved has the millionths of a dollar that are left of each of this process's reservations.
+	reserved map[string]int64
+	// reserving lets one reservation be made at a time.
+	reserving sync.Mutex
 }
 
 // Open returns a ledger that keeps its files in dir/spend. Several processes may share dir.
 func Open(dir string, rdb redis.UniversalClient) (*Ledger, error) {
-	dir = filepath.Join(dir, "spend")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	at := func(folder, prefix string) *Ledger {
+		return &Ledger{
+			dir: filepath.Join(dir, folder), prefix: prefix, rdb: rdb, writer: rand.Text(), now: time.Now,
+			mine: map[string]totals{}, reserved: map[string]int64{},
+		}
+	}
+	l := at("spend", keyPrefix)
+	l.runs = at("run-spend", runKeyPrefix)
+	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return nil, fmt.Errorf("opening the ledger: %w", err)
 	}
-	return &Ledger{dir: dir, rdb: rdb, writer: rand.Text(), now: time.Now, mine: map[string]totals{}}, nil
+	return l, nil
 }
 
 // Add counts spend against today, even when ctx has ended. After an error from the disk the amount still counts, so
 // it must not be added again.
-func (l *Ledger) Add(ctx context.Context, usd float64) error {
+func (l *Ledger) Add(ctx context.Context, item Item, usd float64) error {
 	if math.IsNaN(usd) || usd < 0 || usd > maxUSD {
 		return fmt.Errorf("recording spend: %v is not an amount from 0 to %.0f dollars", usd, maxUSD)
 	}
 	if usd == 0 {
 		return nil
 	}
+	return l.write(ctx, l.writer+"/"+item.Run+"/"+item.Role, func(micros int64) int64 { return micros + toMicros(usd) })
+}
+
+// write changes one of today's totals, on disk and in Redis.
+func (l *Ledger) write(ctx context.Context, name string, raise func(micros int64) int64) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), redisTimeout)
 	defer cancel()
 	date := l.today().Format(time.DateOnly)
-
 	l.mu.Lock()
 	mine := l.file(date)
-	mine[l.writer] += int64(math.Round(usd * microsPerUSD))
+	mine[name] = raise(mine[name])
 	saveErr := l.save(date)
 	own := maps.Clone(mine)
 	l.mu.Unlock()
-
 	if saveErr != nil {
 		l.exchange(ctx, date, own)
 		return fmt.Errorf("recording spend: %w", saveErr)
 	}
 	_, err := l.reconcile(ctx, date)
 	return err
+}
+
+// RaiseRunTotal notes all that a run has ever spent, unless more is noted already.
+func (l *Ledger) RaiseRunTotal(ctx context.Context, run string, usd float64) error {
+	return l.runs.write(ctx, run, func(micros int64) int64 { return max(micros, toMicros(usd)) })
+}
+
+// RunTotal returns the last total that was noted for a run since a time, or zero.
+func (l *Ledger) RunTotal(ctx context.Context, run string, since time.Time) (float64, error) {
+	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
+	defer cancel()
+	for age := range keptDays {
+		date := l.runs.today().AddDate(0, 0, -age)
+		known, err := l.runs.reconcile(ctx, date.Format(time.DateOnly))
+		if err != nil || known[run] > 0 || date.Before(since) {
+			return float64(known[run]) / microsPerUSD, err
+		}
+	}
+	return 0, nil
 }
 
 // Today returns what all workers have spent since midnight UTC.
@@ -129,7 +183,7 @@ func (l *Ledger) Days(ctx context.Context, n int) ([]Day, error) {
 		if err != nil {
 			return nil, err
 		}
-		days[len(days)-1-age] = Day{Date: date, USD: known.usd()}
+		days[len(days)-1-age] = Day{Date: date, USD: known.usd(), Items: known.items()}
 	}
 	return days, nil
 }

@@ -77,7 +77,7 @@ func TestWorkersCountOnceThroughFlushesAndLostDisks(t *testing.T) {
 			var wg sync.WaitGroup
 			for _, l := range slices.Repeat(workers, 5) {
 				wg.Go(func() {
-					if err := l.Add(t.Context(), 0.1); err != nil {
+					if err := l.Add(t.Context(), Item{}, 0.1); err != nil {
 						t.Error(err)
 					}
 				})
@@ -100,7 +100,7 @@ func TestSpendSurvivesRestartsOnTheEmbeddedQueue(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	for range 3 {
-		must(t, open(t, dir, embedded(t)).Add(ended, 2.25))
+		must(t, open(t, dir, embedded(t)).Add(ended, Item{}, 2.25))
 	}
 	wantToday(t, open(t, dir, embedded(t)), 6.75)
 }
@@ -110,7 +110,7 @@ func TestAnOutageLosesNothing(t *testing.T) {
 	rdb := connect(t, "tcp", server.Addr())
 	l := open(t, t.TempDir(), rdb)
 	server.SetError("ERR unavailable")
-	must(t, l.Add(t.Context(), 3))
+	must(t, l.Add(t.Context(), Item{}, 3))
 	wantToday(t, l, 3)
 	server.SetError("")
 	wantToday(t, l, 3)
@@ -121,7 +121,7 @@ func TestSpendCountsWhenTheDiskRefusesIt(t *testing.T) {
 	rdb := embedded(t)
 	l := open(t, t.TempDir(), rdb)
 	must(t, os.MkdirAll(filepath.Join(l.dir, "2026-03-01", l.writer+".tmp"), 0o700))
-	if l.Add(t.Context(), 3) == nil {
+	if l.Add(t.Context(), Item{}, 3) == nil {
 		t.Error("no error from a file that cannot be written")
 	}
 	wantToday(t, open(t, t.TempDir(), rdb), 3)
@@ -130,17 +130,18 @@ func TestSpendCountsWhenTheDiskRefusesIt(t *testing.T) {
 
 func TestDaysAreUTCAndOldOnesGo(t *testing.T) {
 	l := open(t, t.TempDir(), embedded(t))
-	must(t, l.Add(t.Context(), 1))
+	must(t, l.Add(t.Context(), Item{}, 1))
 	l.now = func() time.Time { return noon.Add(12 * time.Hour).In(time.FixedZone("west", -8*3600)) }
-	must(t, l.Add(t.Context(), 2))
+	must(t, l.Add(t.Context(), Item{}, 2))
 	midnight := noon.Truncate(day)
 	days, err := l.Days(t.Context(), 3)
-	if want := []Day{{midnight.Add(-day), 0}, {midnight, 1}, {midnight.Add(day), 2}}; err != nil || !slices.Equal(days, want) {
+	if want := []Day{{Date: midnight.Add(-day)}, {Date: midnight, USD: 1}, {Date: midnight.Add(day), USD: 2}}; err != nil ||
+		!slices.EqualFunc(days, want, func(a, b Day) bool { return a.Date.Equal(b.Date) && a.USD == b.USD }) {
 		t.Errorf("got %v (%v), want %v", days, err, want)
 	}
 
 	l.now = func() time.Time { return noon.Add(keptDays * day) }
-	must(t, l.Add(t.Context(), 4))
+	must(t, l.Add(t.Context(), Item{}, 4))
 	left, err := os.ReadDir(l.dir)
 	if err != nil || len(left) != 2 || left[0].Name() != "2026-03-02" {
 		t.Errorf("kept %v (%v)", left, err)
@@ -152,9 +153,9 @@ func TestDaysAreUTCAndOldOnesGo(t *testing.T) {
 
 func TestBadInputIsAnError(t *testing.T) {
 	l := open(t, t.TempDir(), embedded(t))
-	must(t, l.Add(t.Context(), 1))
+	must(t, l.Add(t.Context(), Item{}, 1))
 	for _, usd := range []float64{-1, math.NaN(), math.Inf(1)} {
-		if l.Add(t.Context(), usd) == nil {
+		if l.Add(t.Context(), Item{}, usd) == nil {
 			t.Errorf("added %v", usd)
 		}
 	}

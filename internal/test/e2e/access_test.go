@@ -147,9 +147,6 @@ func TestCommandsOnIssueAndPullRequest(t *testing.T) {
 
 	r.resume(func() { w.repo.Comment("writer", pull, "/ralph retry Use printf.") }).done()
 	w.wantText("the prompt", w.wantSessions("implement", "US-002", 2)[1].Prompt, "Use printf.")
-	if r.file("src/half.sh") != "" {
-		t.Error("the stopped session's file was committed")
-	}
 	w.wantText("the answer", w.ask(r.number, "/ralph retry"), "nothing to retry")
 }
 

@@ -155,10 +155,14 @@ func TestSIGTERMHandsRunsBackWithoutUsingAnAttempt(t *testing.T) {
 		if s.Nth == 1 && s.is("review", "US-002") {
 			return "exec sleep 600"
 		}
+		if s.is("implement", "US-001") {
+			return finishesHalf(s)
+		}
 		return ""
 	})
 	s := w.serve()
 	r := w.label(stories(2))
+	w.awaitHalf("US-001")
 	for _, step := range [][2]string{{"implement", "US-001"}, {"review", "US-002"}} {
 		cut := w.awaitSession(step[0], step[1], 1)
 		if code := s.terminate(); code != 0 {

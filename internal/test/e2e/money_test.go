@@ -3,8 +3,10 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -93,11 +95,11 @@ func TestBudgetCountsAcrossRestarts(t *testing.T) {
 	s.kill()
 	w.serve(env...)
 	w.wantText("the status", r.blocked().status(), "$4.00", "budget.usd")
-	// Three were paid for, one was killed, and one more began below the limit.
+	// Three were paid for, one was killed, and one more began below the limit. No finished one is bought again.
 	w.wantSessions("", "", 5)
 
 	r.command("/ralph retry").done().wantWhole(3)
-	w.wantText("the status", r.status(), "$7.00")
+	w.wantText("the status", r.status(), "$6.00")
 }
 
 func TestIterationsCountAcrossRestarts(t *testing.T) {
@@ -179,8 +181,87 @@ func TestAUsageLimitParksTheRunAndFreesTheWorker(t *testing.T) {
 		t.Errorf("the run is parked until %s, want %s", halt.Until, reset)
 	}
 	w.wantText("the status", r.status(), reset.UTC().Format("2006-01-02 15:"), "No attempt was used")
+	held := w.label(stories(1))
+	if halt := held.parked(); halt.Provider != "anthropic" || len(w.repo.Pulls()) != 1 {
+		t.Errorf("the next run has the halt %+v, and there are %d pull requests; want it held before it opens one", halt, len(w.repo.Pulls()))
+	}
+	// Another provider's run is not held.
+	w.repo = w.createRepo("acme/other", "", nil)
+	w.agent(func(session) string { return "" })
 	w.label(stories(1)).done()
 	w.wantSessions("implement", "", 2)
+}
+
+func TestRunsThatWaitForCreditResumeByThemselves(t *testing.T) {
+	w, env := paidShop(t, "claude", `"max_attempts": 1`)
+	w.agent(func(s session) string {
+		return refusesFirst("", "billing_error", 400)(session{Role: s.Role, Story: s.Story})
+	})
+	s := w.serve(append(env, "RALPH_CONCURRENCY=1", "RALPH_ADMIN_TOKEN="+gaugeReader)...)
+	var runs []run
+	for range 4 {
+		runs = append(runs, w.label(stories(1)))
+	}
+	for _, r := range runs {
+		r.parked()
+	}
+	if refused := len(w.sessions("", "")); refused > 2 {
+		t.Errorf("%d sessions were started with no credit, want the first and at most one more try", refused)
+	}
+	if n := strings.Count(s.log(), "the provider's runs are held"); n != 1 {
+		t.Errorf("the log tells of the hold %d times, want once", n)
+	}
+	w.agent(costs(1))
+	for _, r := range runs {
+		r.done().wantWhole(1)
+	}
+}
+
+// spendsItsLimit is a Claude Code that spends all that its command line allows, and never finishes.
+const spendsItsLimit = `#!/bin/sh
+while [ "$1" != --max-budget-usd ]; do shift; done
+LIMIT=$2 exec puppet "$(cat .puppet)"
+`
+
+func TestLanesAndRunsShareTheirBudgets(t *testing.T) {
+	w, env := paidShop(t, "claude", `"parallel": 4, "budget": {"usd": 6}`)
+	avoidTime(0)
+	bin, _, _ := strings.Cut(strings.TrimPrefix(env[0], "PATH="), ":")
+	if err := os.WriteFile(filepath.Join(bin, "claude"), []byte(spendsItsLimit), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	w.agent(func(s session) string {
+		return "echo more >> src/" + s.Story + `.txt
+echo '{"type": "result", "subtype": "error_max_budget_usd", "is_error": true, "total_cost_usd": '$LIMIT'}'; exit 1`
+	})
+	w.serve(append(env, "RALPH_DAILY_BUDGET_USD=10")...)
+	graph := slices.Repeat([]string{`"dependsOn": []`}, 4)
+	runs := []run{w.label(stories(4, graph...)), w.label(stories(4, graph...)), w.label(stories(4, graph...))}
+	var total float64
+	for _, r := range runs {
+		await(t, "the money to run out", func() bool { return strings.Contains(r.status(), "has spent") })
+		state := r.record()
+		if total += state.Spend.USD; state.Spend.USD > 6.001 {
+			t.Errorf("a run spent $%g of its $6", state.Spend.USD)
+		}
+		for id, s := range state.Stories {
+			if s.Attempts > 0 || s.Spend.USD > 0 && s.Checkpoint == nil {
+				t.Errorf("%s has %+v, want saved work and no attempt", id, s)
+			}
+		}
+	}
+	if math.Abs(total-10) > 0.001 {
+		t.Errorf("the runs spent $%g, want the day's $10", total)
+	}
+}
+
+func TestAnAgentThatCannotStartUsesNoAttempt(t *testing.T) {
+	w, env := paidShop(t, "claude", `"max_attempts": 3`)
+	w.agent(func(session) string { return `echo "error: unknown option '--restricted'" >&2; exit 1` })
+	w.serve(env...)
+	r := w.label(stories(2)).blocked()
+	w.wantText("the status", r.status(), "cannot start", "unknown option", "No attempt was used")
+	w.wantSessions("", "", 1)
 }
 
 func TestAParkedRunResumesAfterItsQueueIsLost(t *testing.T) {
@@ -219,10 +300,9 @@ func TestProviderFaultsUseNoAttempt(t *testing.T) {
 			w.agent(refusesFirst("", c.kind, c.status))
 			w.serve(env...)
 			r := w.label(stories(1))
-			if c.kind == "overloaded" {
-				r.parked()
-				await(t, "the outage to be counted", func() bool { return r.record().Health.Outages == 1 })
-			} else {
+			r.parked()
+			await(t, "the outage to be counted", func() bool { return r.record().Health.Outages == 1 })
+			if c.kind == "authentication_failed" {
 				r.blocked()
 			}
 			w.wantText("the status", r.status(), c.says, "No attempt was used")

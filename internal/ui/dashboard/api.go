@@ -13,6 +13,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"ralph/internal/record"
+	"ralph/internal/server/hold"
 	"ralph/internal/ui/runview"
 )
 
@@ -88,6 +89,8 @@ type apiRuns struct {
 	PerPage int           `json:"per_page"`
 	// NextPage is left out of the last page.
 	NextPage int `json:"next_page,omitempty"`
+	// Holds are the providers that runs wait for.
+	Holds []hold.Hold `json:"holds,omitempty"`
 }
 
 type apiOrder struct {
@@ -104,6 +107,9 @@ func (d *Dashboard) listRuns(w http.ResponseWriter, r *http.Request, _ visitor) 
 		return err
 	}
 	page := apiRuns{Runs: list.Runs, Total: list.Total, Page: f.Page, PerPage: f.PerPage}
+	if page.Holds, err = (hold.Holds{Redis: d.cfg.Redis}).List(r.Context()); err != nil {
+		return err
+	}
 	if f.Page*f.PerPage < list.Total {
 		page.NextPage = f.Page + 1
 		w.Header().Set("Link", fmt.Sprintf(`<runs%s>; rel="next"`, f.at(page.NextPage).search()))

@@ -7,6 +7,7 @@ import (
 	"github.com/gorilla/mux"
 
 	"ralph/internal/record"
+	"ralph/internal/server/hold"
 	"ralph/internal/ui/metrics"
 	"ralph/internal/ui/runview"
 )
@@ -35,6 +36,7 @@ type runsView struct {
 	Filter filter
 	Tabs   []tab
 	Depths metrics.Depths
+	Holds  []hold.Hold
 	// Chart is nil when the spend is not known.
 	Chart *chart
 	// Newer and Older are the addresses of the neighbouring pages, if there are any.
@@ -56,6 +58,9 @@ func (d *Dashboard) runsPage(w http.ResponseWriter, r *http.Request, v visitor) 
 	}
 	view := runsView{frame: d.frame(r, v, "Runs"), List: list, Filter: f, Tabs: tabs(f, list.States), Chart: d.chart(r.Context())}
 	if view.Depths, err = d.cfg.Depths(r.Context()); err != nil {
+		return err
+	}
+	if view.Holds, err = (hold.Holds{Redis: d.cfg.Redis}).List(r.Context()); err != nil {
 		return err
 	}
 	view.Live, view.First, view.Last = true, (f.Page-1)*f.PerPage+1, min(f.Page*f.PerPage, list.Total)

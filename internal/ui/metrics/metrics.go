@@ -25,7 +25,7 @@ var (
 var reasons = map[record.Phase][]record.HaltReason{
 	record.Running: {""},
 	record.Done:    {""},
-	record.Parked:  {record.HaltDailyBudget, record.HaltUsageLimit},
+	record.Parked:  {record.HaltDailyBudget, record.HaltUsageLimit, record.HaltAccount, record.HaltDisk},
 	record.Blocked: {
 		record.HaltStopped, record.HaltUnlabelled, record.HaltClosed, record.HaltMerged, record.HaltInvalidPRD, record.HaltEdited,
 		record.HaltPreflight, record.HaltRedGates, record.HaltBudget, record.HaltIterations, record.HaltDailyBudget,

@@ -32,7 +32,7 @@ func Help() string {
 |---|---|
 | "/ralph status" | Says where the run stands |
 | "/ralph stop" | Ends the session in progress; nothing more is pushed |
-| "/ralph retry [--allow PATH] [hint]" | Goes on, with fresh attempts for blocked stories and a fresh budget |
+| "/ralph retry [--fresh] [--allow PATH] [hint]" | Goes on from the saved work, with fresh attempts for blocked stories and a fresh budget. "--fresh" discards that work |
 | "/ralph accept [ID]" | Passes an unconfirmed story, or all of them |
 | "/ralph fix TEXT" | Adds a BUG story for the change that you describe |
 | "/ralph update" | Merges the base branch in |

@@ -49,7 +49,7 @@ func heading(r *record.Record) string {
 	switch phase := r.Phase(); {
 	case phase == record.Done:
 		return "Ralph has finished"
-	case phase == record.Parked:
+	case phase == record.Parked && !r.State.Halt.NeedsPerson():
 		return "Ralph is waiting"
 	case phase == record.Running && r.State.Request != nil && r.State.Request.Planning != nil:
 		return "Ralph is planning"
@@ -79,7 +79,7 @@ func Halt(r *record.Record, links Links) string {
 	if h.Reason == record.HaltInvalidPRD {
 		example = folded("A valid example", "```json\n"+strings.TrimSpace(prd.Example)+"\n```")
 	}
-	return paragraphs(message, shown, example, wayOn(h, links))
+	return paragraphs(message, shown, example, savedWork(r, links), wayOn(h, links))
 }
 
 func wayOn(h *record.Halt, links Links) string {
@@ -87,6 +87,9 @@ func wayOn(h *record.Halt, links Links) string {
 	switch {
 	case !h.Until.IsZero() && links.Repo == "":
 		return fmt.Sprintf("Run %s again after %s.", retry, h.Until.UTC().Format("2006-01-02 15:04 MST"))
+	case !h.Until.IsZero() && (h.Provider != "" || h.Reason == record.HaltDisk):
+		return fmt.Sprintf("The run resumes by itself once that is over. Ralph tries again from %s on; %s tries at once.",
+			h.Until.UTC().Format("2006-01-02 15:04 MST"), retry)
 	case !h.Until.IsZero():
 		return fmt.Sprintf("The run resumes by itself at %s.", h.Until.UTC().Format("2006-01-02 15:04 MST"))
 	}
@@ -185,6 +188,8 @@ func needsPerson(r *record.Record, links Links, s prd.Story, outputLimit int) []
 	}
 	if b.Patch != "" {
 		parts = append(parts, "Its uncommitted work is saved as "+links.recorded(escape.Code(b.Patch), b.Patch)+".")
+	} else if saved := state.SavedWork(); saved != nil && saved.Disk != nil {
+		parts = append(parts, onDisk("Its uncommitted work", saved.Disk))
 	}
 	return []string{"- " + strings.ReplaceAll(paragraphs(parts...), "\n", "\n  ")}
 }
