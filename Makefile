@@ -26,7 +26,7 @@ beads: ## Build Beads and test against it, which takes too long for CI; needs gc
 	PATH='$(CURDIR)/.tools/bin':"$$PATH" go test -tags beads -run Beads ./internal/prd/source ./cmd/ralph
 
 chaos: ## Run the long fault test; needs redis-server
-	CHAOS=long go test ./internal/test/e2e -run TestChaos -count=1 -timeout 60m -v
+	CHAOS=long go test ./internal/test/e2e -run TestChaos -count=1 -timeout 120m -v
 
 bench: ## Measure speed and memory against baselines; needs redis-server and npm
 	npm install --silent --prefix .tools/probot probot@14.3.2

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"ralph/internal/fakehub"
+	"ralph/internal/test/testenv"
 )
 
 // chaosSize is one form of the chaos test. Its repositories take the values of parallel in turn.
@@ -27,9 +29,9 @@ type chaosSize struct {
 
 // readChaosSize reads CHAOS (long, or unset), CHAOS_SEED and CHAOS_PARALLEL.
 func readChaosSize(t *testing.T) chaosSize {
-	size := chaosSize{repos: 2, issues: 6, stories: 3, workers: 3, faults: len(chaosFaults), parallel: []int{1, 4}}
+	size := chaosSize{repos: 2, issues: 8, stories: 3, workers: 3, faults: len(chaosFaults), parallel: []int{1, 4}}
 	if os.Getenv("CHAOS") == "long" {
-		size.repos, size.issues, size.stories, size.faults = 10, 100, 5, 8*len(chaosFaults)
+		size.repos, size.issues, size.stories, size.faults = 10, 150, 5, 20*len(chaosFaults)
 	}
 	var err error
 	if size.seed, err = strconv.ParseUint(cmp.Or(os.Getenv("CHAOS_SEED"), "1"), 10, 64); err != nil {
@@ -56,12 +58,18 @@ type fleet struct {
 	// disks are the workers' data directories, all of them under root.
 	root  string
 	disks []string
+	money *payments
+	runs  []run
+	// retried has the time of each run's last `/ralph retry`.
+	retried map[string]time.Time
 }
 
 func newFleet(w *world, size chaosSize) *fleet {
 	f := &fleet{world: w, random: rand.New(rand.NewPCG(size.seed, 0)), root: tempDir(w.t)} //nolint:gosec // seeded on purpose
 	f.root, _ = filepath.EvalSymlinks(f.root)                                              // sessions report their real path
 	f.redisURL, f.redis = startRedis(w.t)
+	f.money, f.retried = newPayments(w.t), map[string]time.Time{}
+	w.agent(f.money.script)
 	f.web = w.launch([]string{"serve", "--role", "web"}, "RALPH_REDIS_URL="+f.redisURL)
 	f.web.awaitReady()
 	w.hub.SetWebhookURL(f.web.url + "/webhook")
@@ -72,10 +80,23 @@ func newFleet(w *world, size chaosSize) *fleet {
 	return f
 }
 
+// startWorker gives the worker's checkouts a small disk of their own, which a session can fill.
 func (f *fleet) startWorker(i int) {
+	f.launcher = onSmallDisk(f.t, filepath.Join(f.disks[i], "work"))
 	f.workers[i] = f.launch([]string{"serve", "--role", "worker"}, "RALPH_REDIS_URL="+f.redisURL, "RALPH_DATA_DIR="+f.disks[i],
-		"RALPH_CONCURRENCY=2", "RALPH_POLL_INTERVAL=10s", "RALPH_ADMIN_TOKEN="+gaugeReader)
+		"RALPH_CONCURRENCY=2", "RALPH_POLL_INTERVAL=10s", "RALPH_ADMIN_TOKEN="+gaugeReader,
+		"ANTHROPIC_API_KEY=dummy-anthropic-key", "ANTHROPIC_BASE_URL="+f.money.url)
 	f.workers[i].awaitReady()
+}
+
+// onSmallDisk returns a launcher under which dir is a file system of 400 MiB.
+func onSmallDisk(t testing.TB, dir string) []string {
+	t.Helper()
+	launcher := []string{testenv.Program(t, "unshare"), "--map-root-user", "--mount", "sh", "-ec", `mkdir -p "$0"; mount -t tmpfs -o size=400m tmpfs "$0"; exec "$@"`, dir}
+	if exec.CommandContext(t.Context(), launcher[0], append(launcher[1:], "true")...).Run() != nil {
+		testenv.Skip(t, "this machine allows no mount namespace")
+	}
+	return launcher
 }
 
 // replaceWorker ends a worker other than the first, if it can during a session or just after, and starts another.
@@ -88,6 +109,7 @@ func (f *fleet) replaceWorker(end func(i int)) {
 	}
 	time.Sleep(time.Duration(f.random.IntN(600)) * time.Millisecond)
 	end(i)
+	f.money.noteCut(!f.workers[i].cmd.ProcessState.Success())
 	f.startWorker(i)
 }
 
@@ -153,6 +175,29 @@ var chaosFaults = []struct {
 			}
 		}
 	}},
+	{"usage limit", inSession(begin + "puppet ask limit")},
+	{"provider outage", inSession(begin + "puppet ask outage")},
+	{"no credit", inSession(begin + "puppet ask credit")},
+	{"budget used up", inSession(begin + "puppet ask dear; puppet ask more")},
+	{"question", inSession(begin + say("<promise>BLOCKED: Which colour?</promise>"))},
+	{"full disk", inSession(begin + `fallocate -l 200M "$TMPDIR/large" || true; echo No space left on device >&2; exit 1`)},
+	{"gate killed", inSession(begin + finish + `echo '[ -e "$TMPDIR/once" ] || { touch "$TMPDIR/once"; kill -KILL $PPID; }' > "tests/killed${RALPH_STORY_ID}_test.sh"`)},
+	{"agent cannot start", inSession("exit 127")},
+	{"stop", func(f *fleet) {
+		if i := slices.IndexFunc(f.runs, func(r run) bool { return strings.Contains(r.status(), "in progress") }); i >= 0 {
+			r := f.runs[i]
+			r.repo.Comment("writer", r.number, "/ralph stop")
+			// With no webhook, a stop takes up to ten seconds.
+			for _, after := range []time.Duration{0, 5 * time.Second, 10 * time.Second} {
+				time.AfterFunc(after, func() { f.money.noteCut(false) })
+			}
+		}
+	}},
+	{"refuse pushes", func(f *fleet) {
+		repo := f.repo
+		repo.SetRules(fakehub.Rule{Type: "update", Branches: "ralph/**"})
+		time.AfterFunc(4*time.Second, func() { repo.SetRules() })
+	}},
 }
 
 func flushRedis(t testing.TB, url string) {
@@ -178,12 +223,6 @@ func TestChaos(t *testing.T) {
 	for i := range size.repos {
 		repos = append(repos, w.createRepo(fmt.Sprintf("acme/shop%d", i), fmt.Sprintf(`"parallel": %d`, size.parallel[i%len(size.parallel)]), nil))
 	}
-	w.agent(func(s session) string {
-		if s.Role == "review" {
-			return ""
-		}
-		return "echo half > src/half.txt; sleep 0.3; rm src/half.txt\n" + honest(s)
-	})
 	f := newFleet(w, size)
 	f.startWorker(0)
 	w.repo = w.createRepo("acme/warm", "", nil)
@@ -196,18 +235,18 @@ func TestChaos(t *testing.T) {
 	began := time.Now()
 	graph := slices.Repeat([]string{`"dependsOn": []`}, size.stories)
 	graph[size.stories-1] = `"dependsOn": ["US-001"]`
-	var runs []run
 	labelUpTo := func(n int) {
-		for len(runs) < min(n, size.issues) {
-			w.repo = repos[len(runs)%len(repos)]
-			runs = append(runs, w.label(stories(size.stories, graph...)))
+		for len(f.runs) < min(n, size.issues) {
+			w.repo = repos[len(f.runs)%len(repos)]
+			named := fmt.Sprintf(`{"description": "Run %d", `, len(f.runs))
+			f.runs = append(f.runs, w.label(named+stories(size.stories, graph...)[1:]))
 		}
 	}
 	var order []int
 	for i := range size.faults {
 		// Issues and faults are spread over the work, however fast the machine is.
 		labelUpTo(2*size.workers + i*size.issues/size.faults*5/4)
-		f.awaitProgress(runs, func() bool { return len(w.sessions("review", "")) > i*size.issues*size.stories/size.faults*9/10 })
+		f.awaitProgress(func() bool { return len(w.sessions("review", "")) > i*size.issues*size.stories/size.faults*7/10 })
 		time.Sleep(time.Duration(f.random.IntN(300)) * time.Millisecond)
 		if len(order) == 0 {
 			order = f.random.Perm(len(chaosFaults))
@@ -217,18 +256,24 @@ func TestChaos(t *testing.T) {
 		t.Logf("%4.0f s: %s", time.Since(began).Seconds(), fault.name)
 		fault.apply(f)
 	}
-	labelUpTo(size.issues)
-	f.awaitProgress(runs, func() bool {
-		return !slices.ContainsFunc(runs, func(r run) bool { return r.state() != "ralph:done" || len(r.repo.Comments(r.number)) != 1 })
-	})
+	// Every fault has to meet a session, even if that takes more issues.
+	for ; ; size.issues++ {
+		labelUpTo(size.issues)
+		if f.awaitProgress(func() bool { return !slices.ContainsFunc(f.runs, run.unfinished) }); f.money.waiting() == 0 {
+			break
+		}
+	}
 	took := time.Since(began)
 
-	for _, r := range runs {
+	for _, r := range f.runs {
 		r.wantWhole(size.stories)
 	}
+	ledger, served := f.wantLedger()
+	t.Logf("the ledger has $%.3f of the $%.3f served, after %d kills; %d sessions were cut off as they finished, and bought again",
+		ledger, served, f.money.kills, f.money.wantNothingBoughtTwice(t))
 	after := f.workers[0].atRest(f.root, before)
 	t.Logf("seed %d, parallel %v: %d ready pull requests in %s, after %d faults of %d kinds; %d implementing sessions for %d stories",
-		size.seed, size.parallel, len(runs), took.Round(time.Second), size.faults, len(chaosFaults),
+		size.seed, size.parallel, len(f.runs), took.Round(time.Second), size.faults, len(chaosFaults),
 		len(w.sessions("implement", ""))-1, size.issues*size.stories)
 	t.Logf("the first worker had %+v before and %+v after", before, after)
 	if after.exceeds(before) {
@@ -236,16 +281,18 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-// awaitProgress waits for as long as sessions keep coming, and fails at once when a run ends as blocked.
-func (f *fleet) awaitProgress(runs []run, reached func() bool) {
+func (r run) unfinished() bool { return r.state() != "ralph:done" || r.status() == "" }
+
+// awaitProgress waits for as long as sessions keep coming, and fails at once when a run is blocked for no fault of the test's.
+func (f *fleet) awaitProgress(reached func() bool) {
 	f.t.Helper()
 	for seen, last := 0, time.Now(); !reached(); time.Sleep(100 * time.Millisecond) {
 		if n := len(f.sessions("", "")); n > seen {
 			seen, last = n, time.Now()
 		}
-		for _, r := range runs {
-			stalled := time.Since(last) > 2*patience && (r.state() != "ralph:done" || len(r.repo.Comments(r.number)) != 1)
-			if stalled || r.state() == "ralph:blocked" {
+		for _, r := range f.runs {
+			stalled := time.Since(last) > 2*patience && r.unfinished()
+			if stalled || r.state() == "ralph:blocked" && !f.retryIfAsked(r) {
 				f.t.Fatalf("%s#%d is stuck as %q:\n%s\n%s", r.repo.FullName(), r.number, r.state(), r.status(), r.recorded("state.json"))
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -108,6 +109,8 @@ type world struct {
 	hub  *fakehub.Hub
 	repo *fakehub.Repo
 	*puppet
+	// launcher, if set, is the command through which servers are started.
+	launcher []string
 }
 
 // newWorld returns a world with no repository yet.
@@ -172,7 +175,8 @@ func (w *world) launch(args []string, env ...string) *server {
 	if sandbox.Available() != nil {
 		confined = "off"
 	}
-	s.cmd = exec.CommandContext(context.Background(), ralphBinary(w.t), args...)
+	argv := slices.Concat(w.launcher, []string{ralphBinary(w.t)}, args)
+	s.cmd = exec.CommandContext(context.Background(), argv[0], argv[1:]...)
 	s.cmd.Dir, s.cmd.Stdout, s.cmd.Stderr = s.dir, log, log
 	s.cmd.Env = append(testenv.Clean(w.t,
 		"PATH="+binDir+":"+os.Getenv("PATH"), "RALPH_LISTEN=127.0.0.1:0", "RALPH_DATA_DIR="+filepath.Join(s.dir, "data"),
