@@ -27,7 +27,7 @@ type runFlags struct {
 	agent, hint          string
 	allow                []string
 
-	allowRed, watch, sandbox, isolate, dryRun, verbose, pull, gemini bool
+	allowRed, fresh, watch, sandbox, isolate, dryRun, verbose, pull, gemini bool
 }
 
 func newRunCommand() *cobra.Command {
@@ -53,7 +53,7 @@ func newRunCommand() *cobra.Command {
 			defer p.Close()
 			r := local.NewRunner(p, local.RunnerOptions{
 				Override: f.override, Hint: f.hint, Allow: f.allow, AllowRed: f.allowRed, Watch: f.watch, Sandbox: f.sandbox,
-				Isolate: f.isolate, Verbose: f.verbose, Pull: f.pull, Out: cmd.OutOrStdout(), Diagnostics: cmd.ErrOrStderr(),
+				Fresh: f.fresh, Isolate: f.isolate, Verbose: f.verbose, Pull: f.pull, Out: cmd.OutOrStdout(), Diagnostics: cmd.ErrOrStderr(),
 			})
 			if f.dryRun {
 				return r.DryRun(cmd.Context())
@@ -69,6 +69,7 @@ func newRunCommand() *cobra.Command {
 	flags.StringVar(&f.hint, "hint", "", "`TEXT` for the blocked stories, or else for all that are left")
 	flags.StringArrayVar(&f.allow, "allow", nil, "let those stories change a protected `PATH`, given from the root; may be repeated")
 	flags.BoolVar(&f.allowRed, "allow-red", false, "go on although the gates are red before any change")
+	flags.BoolVar(&f.fresh, "fresh", false, "discard the saved work of unfinished stories, and start them again")
 	flags.BoolVar(&f.watch, "watch", false, "wait for new stories when none is left")
 	flags.BoolVar(&f.sandbox, "sandbox", false, "confine agents and gates with Landlock, in checkouts of their own")
 	flags.BoolVar(&f.isolate, "isolate", false, "work in a private checkout, so that you can go on editing and switching branches in yours")

@@ -30,7 +30,7 @@ type RunnerOptions struct {
 	Hint     string
 	Allow    []string
 
-	AllowRed, Watch, Sandbox, Isolate, Verbose, Pull bool
+	AllowRed, Fresh, Watch, Sandbox, Isolate, Verbose, Pull bool
 
 	Out, Diagnostics io.Writer
 }
@@ -220,7 +220,7 @@ func (r *Runner) drive(ctx context.Context) (*record.Record, error) {
 	if err = r.renew(ctx, run, events); err == nil {
 		_, err = loop.Run(ctx, loop.Options{
 			Config: cfg, Repo: run.git, Store: run, Workspace: run, Owned: run.files.owns,
-			Agents: r.host, Redactor: r.host.Redactor, Events: events, Tools: mise.OnPath{},
+			Agents: r.host, Redactor: r.host.Redactor, Events: events, Tools: mise.OnPath{}, SpendLog: run.spendLog(),
 		})
 	}
 	rec, closeErr := run.Close(ctx)
@@ -249,6 +249,9 @@ func (r *Runner) renew(ctx context.Context, run *Run, events event.Sink) error {
 			spent := state.Allowance.USD
 			if rec.Retry(r.opts.Hint, r.opts.Allow); r.crashed {
 				state.Allowance.Use(spent)
+			}
+			if r.opts.Fresh {
+				rec.DiscardSavedWork()
 			}
 		}
 		state.Baseline.AllowRed = r.opts.AllowRed

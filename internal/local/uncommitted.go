@@ -20,6 +20,7 @@ import (
 const (
 	undoneWork     = "What Ralph undid"
 	unfinishedWork = "Unfinished work"
+	unmergedWork   = "The saved work as it was before the branch moved"
 )
 
 // pathsPerCall keeps a command line within every system's limit.
@@ -38,6 +39,8 @@ type uncommitted struct {
 	work   []git.Edit
 	shown  string
 	pinned bool
+	// behind is set when the work is on an earlier commit than the tip, as saved work is before it is merged.
+	behind bool
 	// unseen holds the object that was last set aside at each path, outside the work.
 	unseen map[string]string
 }
@@ -53,10 +56,14 @@ func (u *uncommitted) edits(ctx context.Context, from, to string) ([]git.Edit, e
 
 // taken makes a snapshot of a checkout of commit the work.
 func (u *uncommitted) taken(ctx context.Context, commit, tree string) (err error) {
-	if err := u.settle(ctx, undoneWork, tree); err != nil {
+	lead := undoneWork
+	if u.behind {
+		lead = unmergedWork
+	}
+	if err := u.settle(ctx, lead, tree); err != nil {
 		return err
 	}
-	u.shown = tree
+	u.shown, u.behind = tree, commit != u.branch.tip
 	u.work, err = u.edits(ctx, commit, tree)
 	return err
 }

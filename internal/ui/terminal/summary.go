@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -41,6 +42,7 @@ func (s Summary) Print(out io.Writer) {
 	for _, story := range rec.PRD.Stories {
 		paragraph(out, s.needs(story))
 	}
+	paragraph(out, s.savedWork())
 	for _, warning := range rec.State.Warnings {
 		paragraph(out, []string{"warning: " + warning})
 	}
@@ -49,6 +51,18 @@ func (s Summary) Print(out io.Writer) {
 		paragraph(out, []string{halt.Message, indent(halt.Output), remedy(halt, s.command())})
 	}
 	paragraph(out, []string{s.totals()})
+}
+
+// savedWork names the stories that the next run will not start from scratch.
+func (s Summary) savedWork() []string {
+	ids := slices.DeleteFunc(s.Record.Unfinished(), func(id string) bool {
+		saved := s.Record.Story(id).SavedWork()
+		return saved == nil || saved.Patch == ""
+	})
+	if len(ids) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("The files of %s are saved, and the next run starts from them. `%s --fresh` discards them.", strings.Join(ids, ", "), s.command())}
 }
 
 // unchecked says what no gate has checked.
