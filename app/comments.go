@@ -29,6 +29,7 @@ type Comment struct {
 
 type wireComment struct {
 	ID        int64     `json:"id"`
+	NodeID    string    `json:"node_id"`
 	User      wireUser  `json:"user"`
 	Body      string    `json:"body"`
 	HTMLURL   string    `json:"html_url"`

@@ -87,7 +87,7 @@ func (r *Repo) LabelledIssues(ctx context.Context, label string) ([]Issue, error
 	}, wireIssue.issue), doing(err, "listing the issues labelled %s", label)
 }
 
-// Edit is an issue's body with its last edit.
+// Edit is the body of an issue or a post, with its last edit.
 type Edit struct {
 	Body string
 	// Editor has no login if the body was never edited, or the account has been deleted.
@@ -106,8 +106,8 @@ type wireEdit struct {
 	Body         string    `json:"body"`
 	LastEditedAt time.Time `json:"lastEditedAt"`
 	Editor       struct {
-		Type  string `json:"__typename"`
 		Login string `json:"login"`
+		Type  string `json:"__typename"`
 	} `json:"editor"`
 }
 
@@ -143,12 +143,16 @@ func lastEdit(ctx context.Context, r *Repo, n int, field string) (Edit, error) {
 	if err != nil {
 		return Edit{}, fmt.Errorf("reading the last edit of issue %d: %w", n, err)
 	}
-	editor := wireUser{Login: edit.Editor.Login, Type: edit.Editor.Type}
+	return edit.edit(), nil
+}
+
+func (w wireEdit) edit() Edit {
+	editor := wireUser(w.Editor)
 	if editor.Type == "Bot" {
 		// GraphQL leaves the suffix off, which makes a bot look like the person of the same name.
 		editor.Login = strings.TrimSuffix(editor.Login, "[bot]") + "[bot]"
 	}
-	return Edit{Body: edit.Body, Editor: editor.user(), At: edit.LastEditedAt}, nil
+	return Edit{Body: w.Body, Editor: editor.user(), At: w.LastEditedAt}
 }
 
 // SetLabels takes labels off an issue, then puts others on, and leaves the rest alone.

@@ -25,7 +25,9 @@ var permissions = map[string]string{
 }
 
 // events are those to subscribe to. Writing checks brings check_run and check_suite with it.
-var events = []string{"issues", "issue_comment", "pull_request", "pull_request_review", "workflow_run"}
+var events = []string{
+	"issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment", "pull_request_review_thread", "workflow_run",
+}
 
 // placeholderHook stands in an inactive webhook, which GitHub still wants an address for.
 const placeholderHook = "https://example.com/webhook"

@@ -52,6 +52,6 @@ func TestLacks(t *testing.T) {
 	granted := map[string]string{"metadata": "read", "contents": "read", "issues": "write", "pull_requests": "write", "actions": "write"}
 	permissions, events := Identity{Permissions: granted, Events: []string{"issues", "pull_request", "push", "workflow_run"}}.Lacks()
 	equal(t, "permissions", permissions, []string{"checks: write", "contents: write"})
-	equal(t, "events", events, []string{"issue_comment", "pull_request_review"})
+	equal(t, "events", events, []string{"issue_comment", "pull_request_review", "pull_request_review_comment", "pull_request_review_thread"})
 	equal(t, "an installation's", Installation{Permissions: granted}.Lacks(), permissions)
 }

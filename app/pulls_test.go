@@ -160,3 +160,31 @@ func TestSignedCommits(t *testing.T) {
 	w.remote.Configure(fakehub.Settings{NoSigning: true})
 	equal(t, "verified", must(w.repo.SignedCommit(t.Context(), NewCommit{Message: "Plain", BaseTree: base.Tree}))(t).Verified, false)
 }
+
+func TestThreadsAreReadWholeAndResolved(t *testing.T) {
+	w, ctx := newWorld(t, fakehub.Options{}), t.Context()
+	n := w.openPull(t).Number
+	comments := []fakehub.ReviewComment{{Path: "README", StartLine: 2, Line: 3, Body: "Why?"}}
+	for range perPage {
+		comments = append(comments, fakehub.ReviewComment{Path: "README", Body: "On the file"})
+	}
+	review := w.remote.Review("writer", n, fakehub.Commented, "Summary", comments...)
+	listed := w.remote.ReviewComments(n)
+	w.remote.Reply("admin", n, listed[0].ID, "Yes, why?")
+	w.remote.EditReviewComment("helper[bot]", n, listed[perPage].ID, "Edited")
+	w.remote.EditReview("admin", n, review, "Edited too")
+
+	threads, summary := must(w.repo.Threads(ctx, n))(t), must(w.repo.Summaries(ctx, n))(t)[0]
+	first, last := threads[0], threads[perPage]
+	equal(t, "the threads", []int{len(threads), first.From, first.To, len(first.Posts), last.To}, []int{perPage + 1, 2, 3, 2, 0})
+	edits := must(w.repo.LastEdits(ctx, append(convert(threads, nil, func(t Thread) string { return t.Posts[0].NodeID }), summary.NodeID)))(t)
+	equal(t, "the editors", []User{edits[first.Posts[0].NodeID].Editor, edits[last.Posts[0].NodeID].Editor, edits[summary.NodeID].Editor},
+		[]User{{}, {Login: "helper[bot]", Bot: true}, {Login: "admin"}})
+
+	check(t, w.repo.MarkSeen(ctx, summary))
+	check(t, w.repo.MarkSeen(ctx, first.Posts[0]))
+	equal(t, "the reactions", []int{len(w.remote.Reviews(n)[0].Reactions), len(w.remote.ReviewComments(n)[0].Reactions)}, []int{1, 1})
+	check(t, w.repo.ResolveThread(ctx, must(w.repo.ThreadStates(ctx, n))(t)[last.Posts[0].ID].NodeID))
+	states := must(w.repo.ThreadStates(ctx, n))(t)
+	equal(t, "resolved", []bool{states[first.Posts[0].ID].Resolved, states[last.Posts[0].ID].Resolved}, []bool{false, true})
+}

@@ -21,6 +21,8 @@ type Review struct {
 type wireReview struct {
 	ID          int64     `json:"id"`
 	User        wireUser  `json:"user"`
+	NodeID      string    `json:"node_id"`
+	HTMLURL     string    `json:"html_url"`
 	State       string    `json:"state"`
 	Body        string    `json:"body"`
 	SubmittedAt time.Time `json:"submitted_at"`
@@ -46,14 +48,19 @@ type ReviewComment struct {
 }
 
 type wireReviewComment struct {
-	ID           int64    `json:"id"`
-	ReviewID     int64    `json:"pull_request_review_id"`
-	InReplyTo    int64    `json:"in_reply_to_id"`
-	User         wireUser `json:"user"`
-	Path         string   `json:"path"`
-	Line         int      `json:"line"`
-	OriginalLine int      `json:"original_line"`
-	Body         string   `json:"body"`
+	ID           int64     `json:"id"`
+	ReviewID     int64     `json:"pull_request_review_id"`
+	InReplyTo    int64     `json:"in_reply_to_id"`
+	User         wireUser  `json:"user"`
+	Path         string    `json:"path"`
+	Line         int       `json:"line"`
+	OriginalLine int       `json:"original_line"`
+	Body         string    `json:"body"`
+	NodeID       string    `json:"node_id"`
+	HTMLURL      string    `json:"html_url"`
+	CreatedAt    time.Time `json:"created_at"`
+	UpdatedAt    time.Time `json:"updated_at"`
+	wirePlace
 }
 
 // ReviewComments lists the comments on a pull request's diff, oldest first.

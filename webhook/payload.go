@@ -61,6 +61,7 @@ type label struct {
 
 type issue struct {
 	Number int    `json:"number"`
+	User   user   `json:"user"`
 	Title  string `json:"title"`
 	Body   string `json:"body"`
 	// Labels is nil when the payload does not say.
@@ -141,6 +142,12 @@ func (p *payload) identify(r repository) trigger.Repo {
 // A user of whom the payload says too little is neither a bot nor a person.
 func (u user) bot() bool    { return u.Type == "Bot" || strings.HasSuffix(u.Login, "[bot]") }
 func (u user) person() bool { return u.Type != "" && !u.bot() }
+
+func (u user) is(other user) bool { return u.Login != "" && u.Login == other.Login }
+
+func (i issue) blocked() bool {
+	return slices.ContainsFunc(i.Labels, func(l label) bool { return strings.EqualFold(l.Name, blockedLabel) })
+}
 
 func (l label) ralph() bool { return strings.EqualFold(l.Name, trigger.Label) }
 

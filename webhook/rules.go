@@ -14,6 +14,7 @@ const (
 	verifyCheckName = "Ralph verify"
 	retryButton     = "retry"
 	command         = "/ralph"
+	blockedLabel    = trigger.Label + ":blocked"
 )
 
 // rule says what one kind of delivery means for Ralph. It drops a delivery only for what the payload says,
@@ -21,15 +22,17 @@ const (
 type rule func(*payload) []trigger.Event
 
 var rules = map[string]rule{
-	"issues":                    issueEvents,
-	"issue_comment":             commentEvents,
-	"pull_request":              pullEvents,
-	"pull_request_review":       reviewEvents,
-	"check_run":                 checkRunEvents,
-	"check_suite":               func(p *payload) []trigger.Event { return p.completed(p.CheckSuite) },
-	"workflow_run":              func(p *payload) []trigger.Event { return p.completed(p.WorkflowRun) },
-	"installation":              installationEvents,
-	"installation_repositories": removalEvents,
+	"issues":                      issueEvents,
+	"issue_comment":               commentEvents,
+	"pull_request":                pullEvents,
+	"pull_request_review":         func(p *payload) []trigger.Event { return p.reviewed("submitted") },
+	"pull_request_review_comment": func(p *payload) []trigger.Event { return p.reviewed("created") },
+	"pull_request_review_thread":  func(p *payload) []trigger.Event { return p.reviewed("unresolved") },
+	"check_run":                   checkRunEvents,
+	"check_suite":                 func(p *payload) []trigger.Event { return p.completed(p.CheckSuite) },
+	"workflow_run":                func(p *payload) []trigger.Event { return p.completed(p.WorkflowRun) },
+	"installation":                installationEvents,
+	"installation_repositories":   removalEvents,
 }
 
 func (p *payload) event(kind trigger.Kind, number int, pull bool) trigger.Event {
@@ -71,13 +74,19 @@ func commentEvents(p *payload) []trigger.Event {
 	e := p.event(trigger.Changed, p.Issue.Number, p.Issue.Pull != nil)
 	switch p.Action {
 	case "created":
+		// Plain words may answer a question of Ralph's, or come from a bot that the repository trusts.
+		plain := only(e, e.Pull && p.Issue.User.bot() && !p.Sender.is(p.Issue.User) || p.Issue.blocked() && !p.Sender.bot())
 		e.Kind, e.CommentID, e.At = trigger.Commented, c.ID, timestamp(c.CreatedAt)
 		e.Sender = cmp.Or(c.User.Login, p.Sender.Login)
 		if c.Body != nil {
 			e.Body = *c.Body
 		}
-		mayCommand := c.Body == nil || strings.Contains(strings.ToLower(e.Body), command)
-		return only(e, mayCommand && !c.User.bot() && !p.Sender.bot())
+		human := !c.User.bot() && !p.Sender.bot()
+		if human && (c.Body == nil || strings.HasPrefix(strings.ToLower(e.Body), command+" ")) {
+			return only(e, true)
+		}
+		// Only the worker knows the App's name, and so whether a mention is of it.
+		return append(only(e, human && (strings.Contains(strings.ToLower(e.Body), command) || strings.Contains(e.Body, "@"))), plain...)
 	case "deleted":
 		return only(e, !c.User.person())
 	}
@@ -93,7 +102,10 @@ func pullEvents(p *payload) []trigger.Event {
 	return append(events, only(pushed, moved && !fork)...)
 }
 
-func reviewEvents(p *payload) []trigger.Event { return p.pullChanged(p.Action == "submitted") }
+// reviewed leaves out what a pull request's own author does, which for Ralph is to reply.
+func (p *payload) reviewed(action string) []trigger.Event {
+	return p.pullChanged(p.Action == action && !p.Sender.is(p.Pull.User))
+}
 
 func (p *payload) pullChanged(wanted bool) []trigger.Event {
 	return only(p.event(trigger.Changed, p.Pull.Number, true), wanted && !p.Pull.User.person())

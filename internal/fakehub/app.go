@@ -69,7 +69,9 @@ func defaultApp(opts Options) (*App, error) {
 	}
 	app.Permissions["metadata"] = "read"
 	if app.Events == nil {
-		app.Events = []string{"issues", "issue_comment", "pull_request", "pull_request_review", "workflow_run"}
+		app.Events = []string{
+			"issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment", "pull_request_review_thread", "workflow_run",
+		}
 	}
 	return app, nil
 }

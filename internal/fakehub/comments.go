@@ -18,6 +18,13 @@ type Comment struct {
 	Reactions []Reaction
 	CreatedAt time.Time
 	UpdatedAt time.Time
+	edit      lastEdit
+}
+
+// lastEdit is who last changed a text, and when. It is zero if nobody has.
+type lastEdit struct {
+	by string
+	at time.Time
 }
 
 // Reaction is one actor's emoji on a comment.
@@ -83,6 +90,7 @@ func (r *Repo) editComment(actor string, cm *Comment, body string) {
 	changes := &changesJSON{Body: &fromJSON{cm.Body}}
 	cm.Body, cm.UpdatedAt = body, r.hub.now()
 	cm.Edits++
+	cm.edit = lastEdit{actor, cm.UpdatedAt}
 	r.emitComment(actor, cm, payload{Action: "edited", Changes: changes})
 }
 
@@ -114,7 +122,7 @@ type commentJSON struct {
 
 func (r *Repo) commentJSON(cm *Comment) commentJSON {
 	out := commentJSON{
-		ID: cm.ID, NodeID: nodeID("IC", cm.ID), Body: cm.Body, User: r.hub.userJSON(cm.Author), Association: r.association(cm.Author),
+		ID: cm.ID, NodeID: nodeID("IC", r.id, int64(cm.Number), cm.ID), Body: cm.Body, User: r.hub.userJSON(cm.Author), Association: r.association(cm.Author),
 		HTMLURL:  fmt.Sprintf("%s#issuecomment-%d", r.issueURL(r.issues[cm.Number-1]), cm.ID),
 		IssueURL: r.numberURL("issues", cm.Number), CreatedAt: cm.CreatedAt, UpdatedAt: cm.UpdatedAt,
 	}
@@ -207,7 +215,9 @@ func listReactions(c *call, cm *Comment) (any, error) {
 	return page(c, found, c.hub.reactionJSON), nil
 }
 
-func createReaction(c *call, cm *Comment) (any, error) {
+func createReaction(c *call, cm *Comment) (any, error) { return c.react(&cm.Reactions) }
+
+func (c *call) react(reactions *[]Reaction) (any, error) {
 	var in struct{ Content string }
 	if err := c.decode(&in); err != nil {
 		return nil, err
@@ -215,13 +225,13 @@ func createReaction(c *call, cm *Comment) (any, error) {
 	if !slices.Contains([]string{"+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"}, in.Content) {
 		return nil, invalid("Reaction", "content", "")
 	}
-	for _, re := range cm.Reactions {
+	for _, re := range *reactions {
 		if re.Actor == c.grant.login && re.Content == in.Content {
 			c.status = http.StatusOK
 			return c.hub.reactionJSON(re), nil
 		}
 	}
 	re := Reaction{c.hub.nextID(), c.grant.login, in.Content, c.hub.now()}
-	cm.Reactions = append(cm.Reactions, re)
+	*reactions = append(*reactions, re)
 	return c.hub.reactionJSON(re), nil
 }

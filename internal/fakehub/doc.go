@@ -32,8 +32,9 @@
 //
 // Events go out one at a time in the background, for the App's own actions too; [Hub.Flush] waits for them. With
 // no URL they are recorded but not sent, as if lost, and [Hub.Redeliver] can send them later. The events are issues,
-// issue_comment, pull_request, pull_request_review, pull_request_review_comment, check_run, check_suite,
-// workflow_run, repository, installation and installation_repositories, each only if the App subscribes to it.
+// issue_comment, pull_request, pull_request_review, pull_request_review_comment, pull_request_review_thread,
+// check_run, check_suite, workflow_run, repository, installation and installation_repositories, each only if
+// the App subscribes to it.
 //
 // # Faults
 //

@@ -111,6 +111,9 @@ func (*graphRoot) Node(ctx context.Context, args struct{ ID graphql.ID }) (_ *gr
 		node.issue, err = repo.Issue(byNumber{number})
 	case repo != nil && kind == "PR":
 		node.pull, err = repo.PullRequest(byNumber{number})
+	case repo != nil:
+		defer repo.repo.lock()()
+		node.post, err = repo.repo.graphPost(kind, int(number), args.ID)
 	default:
 		err = unknownNode(args.ID)
 	}

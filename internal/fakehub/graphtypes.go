@@ -24,6 +24,7 @@ type graphNode struct {
 	repo  *graphRepo
 	issue *graphIssue
 	pull  *graphPull
+	post  *graphPost
 }
 
 func (n *graphNode) ToRepository() (*graphRepo, bool)  { return n.repo, n.repo != nil }
@@ -98,10 +99,12 @@ type graphPull struct {
 	IsDraft      bool
 	Editor       *graphActor
 	LastEditedAt *dateTime
+	repo         *Repo
+	issue        *issue
 }
 
 func (r *Repo) graphPull(is *issue, number int32) *graphPull {
-	out := &graphPull{ID: graphql.ID(r.issueNodeID(is)), Number: number, Title: is.Title, Body: is.Body, IsDraft: is.pull.draft}
+	out := &graphPull{ID: graphql.ID(r.issueNodeID(is)), Number: number, Title: is.Title, Body: is.Body, IsDraft: is.pull.draft, repo: r, issue: is}
 	if n := len(is.revisions); n > 1 {
 		out.Editor, out.LastEditedAt = r.hub.graphActor(is.revisions[n-1].editor), &dateTime{is.revisions[n-1].at}
 	}

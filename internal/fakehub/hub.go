@@ -21,7 +21,7 @@ type Options struct {
 	Enterprise bool
 	// Permissions are the App's. If nil, they are [DefaultPermissions].
 	Permissions Permissions
-	// Events are the App's subscriptions. If nil: issues, issue_comment, pull_request, pull_request_review and
+	// Events are the App's subscriptions. If nil: issues, issue_comment, pull_request, the three of reviews, and
 	// workflow_run.
 	Events []string
 	// FormWebhooks sends payloads as a form, not as JSON.

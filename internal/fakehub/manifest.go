@@ -38,7 +38,7 @@ type registration struct {
 
 var permissionForEvent = map[string]string{
 	"issues": "issues", "issue_comment": "issues", "pull_request": "pull_requests", "pull_request_review": "pull_requests",
-	"pull_request_review_comment": "pull_requests", "check_run": "checks", "check_suite": "checks",
+	"pull_request_review_comment": "pull_requests", "pull_request_review_thread": "pull_requests", "check_run": "checks", "check_suite": "checks",
 	"workflow_run": "actions", "workflow_job": "actions", "push": "contents", "status": "statuses",
 }
 

@@ -12,6 +12,7 @@ type payload struct {
 	Label             *labelJSON        `json:"label,omitempty"`
 	Comment           any               `json:"comment,omitempty"` // commentJSON or reviewCommentJSON
 	Review            *reviewJSON       `json:"review,omitempty"`
+	Thread            *threadJSON       `json:"thread,omitempty"`
 	RequestedReviewer *userJSON         `json:"requested_reviewer,omitempty"`
 	CheckRun          *hookCheckRunJSON `json:"check_run,omitempty"`
 	CheckSuite        *checkSuiteJSON   `json:"check_suite,omitempty"`

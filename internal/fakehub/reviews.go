@@ -17,17 +17,20 @@ const (
 
 // Review is a submitted review of a pull request.
 type Review struct {
-	ID     int64
-	Author string
-	State  string
-	Body   string
-	SHA    string // the head that it was of
-	At     time.Time
+	ID        int64
+	Author    string
+	State     string
+	Body      string
+	SHA       string // the head that it was of
+	At        time.Time
+	Reactions []Reaction
+	edit      lastEdit
 }
 
-// ReviewComment is a comment on a line. When making one, set only Path, Line and Body.
+// ReviewComment is a comment on lines, or with no Line on a file. When making one, set only Path, StartLine, Line and Body.
 type ReviewComment struct {
 	Path      string
+	StartLine int // zero for a single line
 	Line      int
 	Body      string
 	ID        int64
@@ -36,6 +39,10 @@ type ReviewComment struct {
 	Author    string
 	SHA       string
 	At        time.Time
+	Reactions []Reaction
+	Resolved  bool // on the first comment of a thread
+	edit      lastEdit
+	place     *place
 }
 
 // Review submits a review with any comments on lines, and returns its id.
@@ -73,6 +80,9 @@ func (r *Repo) review(actor string, is *issue, state, body string, comments ...R
 	r.emit(actor, "pull_request_review", payload{Action: "submitted", Pull: pull, Review: &sent})
 	for _, cm := range comments {
 		cm.ID, cm.ReviewID, cm.Author, cm.SHA, cm.At = r.hub.nextID(), rv.ID, actor, rv.SHA, rv.At
+		if cm.InReplyTo == 0 {
+			cm.place = r.newPlace(p, &cm)
+		}
 		p.reviewComments = append(p.reviewComments, &cm)
 		r.emit(actor, "pull_request_review_comment", payload{Action: "created", Pull: pull, Comment: r.reviewCommentJSON(is, &cm)})
 	}
@@ -86,13 +96,14 @@ func (r *Repo) reply(actor string, is *issue, commentID int64, body string) (*Re
 		return nil, err
 	}
 	r.review(actor, is, Commented, "", ReviewComment{
-		Path: parent.Path, Line: parent.Line, Body: body, InReplyTo: cmp.Or(parent.InReplyTo, parent.ID),
+		Path: parent.Path, StartLine: parent.StartLine, Line: parent.Line, place: parent.place, Body: body, InReplyTo: cmp.Or(parent.InReplyTo, parent.ID),
 	})
 	return p.reviewComments[len(p.reviewComments)-1], nil
 }
 
 type reviewJSON struct {
 	ID          int64     `json:"id"`
+	NodeID      string    `json:"node_id"`
 	User        userJSON  `json:"user"`
 	Association string    `json:"author_association"`
 	State       string    `json:"state"`
@@ -104,32 +115,32 @@ type reviewJSON struct {
 
 func (r *Repo) reviewJSON(is *issue, rv *Review) reviewJSON {
 	return reviewJSON{
-		ID: rv.ID, User: r.hub.userJSON(rv.Author), Association: r.association(rv.Author), State: rv.State, Body: &rv.Body,
+		ID: rv.ID, NodeID: nodeID("PRR", r.id, int64(is.Number), rv.ID), User: r.hub.userJSON(rv.Author), Association: r.association(rv.Author), State: rv.State, Body: &rv.Body,
 		CommitID: rv.SHA, HTMLURL: fmt.Sprintf("%s#pullrequestreview-%d", r.issueURL(is), rv.ID), SubmittedAt: rv.At,
 	}
 }
 
 type reviewCommentJSON struct {
-	ID           int64     `json:"id"`
-	ReviewID     int64     `json:"pull_request_review_id"`
-	InReplyTo    int64     `json:"in_reply_to_id,omitempty"`
-	User         userJSON  `json:"user"`
-	Association  string    `json:"author_association"`
-	Path         string    `json:"path"`
-	Line         int       `json:"line,omitempty"`
-	OriginalLine int       `json:"original_line,omitempty"`
-	Body         string    `json:"body"`
-	CommitID     string    `json:"commit_id"`
-	HTMLURL      string    `json:"html_url"`
-	CreatedAt    time.Time `json:"created_at"`
-	UpdatedAt    time.Time `json:"updated_at"`
+	ID          int64    `json:"id"`
+	ReviewID    int64    `json:"pull_request_review_id"`
+	InReplyTo   int64    `json:"in_reply_to_id,omitempty"`
+	User        userJSON `json:"user"`
+	Association string   `json:"author_association"`
+	Path        string   `json:"path"`
+	NodeID      string   `json:"node_id"`
+	placeJSON
+	Body      string    `json:"body"`
+	CommitID  string    `json:"commit_id"`
+	HTMLURL   string    `json:"html_url"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
 }
 
 func (r *Repo) reviewCommentJSON(is *issue, cm *ReviewComment) reviewCommentJSON {
 	return reviewCommentJSON{
 		ID: cm.ID, ReviewID: cm.ReviewID, InReplyTo: cm.InReplyTo, User: r.hub.userJSON(cm.Author), Association: r.association(cm.Author),
-		Path: cm.Path, Line: cm.Line, OriginalLine: cm.Line, Body: cm.Body, CommitID: cm.SHA,
-		HTMLURL: fmt.Sprintf("%s#discussion_r%d", r.issueURL(is), cm.ID), CreatedAt: cm.At, UpdatedAt: cm.At,
+		NodeID: nodeID("PRRC", r.id, int64(is.Number), cm.ID), Path: cm.Path, placeJSON: r.placeJSON(is.pull, cm), Body: cm.Body, CommitID: cm.SHA,
+		HTMLURL: fmt.Sprintf("%s#discussion_r%d", r.issueURL(is), cm.ID), CreatedAt: cm.At, UpdatedAt: cmp.Or(cm.edit.at, cm.At),
 	}
 }
 

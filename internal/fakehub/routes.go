@@ -76,6 +76,7 @@ var routes = []route{
 	{"POST /repos/{owner}/{repo}/pulls/{pull_number}/comments", 201, "pull_requests", onPull(createReply)},
 	{"POST /repos/{owner}/{repo}/pulls/{pull_number}/comments/{comment_id}/replies", 201, "pull_requests", onPull(createReply)},
 
+	{"POST /repos/{owner}/{repo}/pulls/comments/{comment_id}/reactions", 201, "pull_requests", reactToReviewComment},
 	{"GET /repos/{owner}/{repo}/contents/{path}", 200, "contents", onGit(getContent)},
 	{"POST /repos/{owner}/{repo}/git/blobs", 201, "contents", onGit(createBlob)},
 	{"POST /repos/{owner}/{repo}/git/trees", 201, "contents", onGit(createTree)},

@@ -13,7 +13,8 @@ func tour(t *testing.T, enterprise bool) *world {
 	permissions := DefaultPermissions()
 	permissions["statuses"] = "write"
 	w := newWorld(t, Options{Enterprise: enterprise, Permissions: permissions, Events: []string{
-		"issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment", "workflow_run", "repository",
+		"issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment", "pull_request_review_thread",
+		"workflow_run", "repository",
 	}})
 	w.tourApp()
 	w.tourIssues()
@@ -164,6 +165,11 @@ func (w *world) tourPulls() {
 	w.api(201, "POST /pulls/3/comments/"+thread+"/replies", `{"body":"because"}`)
 	w.api(201, "POST /pulls/3/comments", `{"body":"and so","in_reply_to":%s}`, thread)
 	w.equal(w.api(200, "GET /pulls/3/comments", "").get("2.in_reply_to_id"), thread)
+	w.api(201, "POST /pulls/comments/"+thread+"/reactions", `{"content":"eyes"}`)
+	threads := w.graph(w.token, `{ repository(owner: "acme", name: "shop") { pullRequest(number: 3) { reviewThreads(first: 5) { nodes { id } } } } }`)
+	resolved := w.graph(w.token, fmt.Sprintf(`mutation { m: resolveReviewThread(input: {threadId: %q}) { thread { isResolved } } }`,
+		threads.get("data.repository.pullRequest.reviewThreads.nodes.0.id")))
+	w.equal(resolved.get("data.m.thread.isResolved"), "true")
 }
 
 func (w *world) tourChecks(sha string) {

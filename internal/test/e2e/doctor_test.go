@@ -59,7 +59,7 @@ func TestDoctorChecksPermissionsAndEvents(t *testing.T) {
 	w := newWorld(t, fakehub.Options{Permissions: permissions, Events: []string{"issues"}})
 	w.createRepo("acme/shop", "", nil)
 	w.operator(t).start("doctor", "--agent", "api").exits(1,
-		"FAIL +permissions +the App lacks contents: write", "warn +events .*issue_comment", "acme has not approved contents: write")
+		"FAIL +permissions +the App lacks contents: write", "warn +events .*issue_comment.*pull_request_review_comment, pull_request_review_thread", "acme has not approved contents: write")
 }
 
 func TestDoctorChecksRedis(t *testing.T) {
