@@ -101,3 +101,12 @@ func checkTemplate(s string) (string, error) {
 	}
 	return s, nil
 }
+
+var login = regexp.MustCompile(`(?i)^[a-z0-9][\w-]*(\[bot\])?$`)
+
+func cleanLogin(s string) (string, error) {
+	if s = strings.TrimPrefix(strings.TrimSpace(s), "@"); !login.MatchString(s) {
+		return "", errors.New("must be a GitHub login, as in coderabbitai[bot]")
+	}
+	return s, nil
+}

@@ -73,6 +73,8 @@ type Review struct {
 	Enabled   bool
 	Reviewers []Agent
 	MaxRounds int
+	// TrustedBots are the logins, besides writers, whose comments are passed on.
+	TrustedBots []string
 }
 
 // Acceptance says who tests each story independently.

@@ -154,6 +154,7 @@ func (d *draft) review() rule {
 		key("agent_command", "The reviewer, or a list of reviewers that must all pass. The implementer when left out.", reviewers),
 		key("model", "The reviewers' model.", text(&d.reviewModel)),
 		key("max_rounds", "BUG stories per story before it is blocked.", integer(&d.Review.MaxRounds, 0, 100)),
+		key("trusted_bots", "Logins whose review comments count, as in coderabbitai[bot].", list(&d.Review.TrustedBots, cleanLogin)),
 	)
 }
 

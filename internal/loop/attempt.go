@@ -61,6 +61,9 @@ func attemptStory(ctx context.Context, run *shared, lander *lander, id string) e
 	if err := a.begin(ctx); err != nil {
 		return err
 	}
+	if a.kind.Exact {
+		return a.applySuggestions(ctx, lander)
+	}
 	a.testerLane = a.openTesterLane(ctx)
 	defer a.testerLane.close()
 	for {

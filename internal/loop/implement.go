@@ -38,6 +38,7 @@ func (a *attempt) implement(ctx context.Context) error {
 	if failed != nil {
 		return a.beforeFailing(ctx, failed, result.Failure != "")
 	}
+	a.rewordReplies(result.Message)
 	a.written = true
 	saved := a.work.draft(record.NeedsChecks)
 	saved.Message = cut.End(result.Message, maxMessage)
@@ -151,7 +152,9 @@ func (a *attempt) countSession(ctx context.Context) error {
 			return err
 		}
 		tx.State.Allowance.CountSession()
-		a.rec, a.kind = tx.Record, tx.Kind(a.story.ID)
+		if a.rec = tx.Record; a.waiting == nil {
+			a.kind = tx.Kind(a.story.ID)
+		}
 		return nil
 	})
 }

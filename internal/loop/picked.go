@@ -24,6 +24,16 @@ type picked struct {
 	kind  record.Kind
 	// rec is the run as the present attempt found it.
 	rec *record.Record
+	// waiting is set while the story is only some threads, and not in the record.
+	waiting []record.Thread
+}
+
+// threads returns the threads that the story is to answer. Those that version 1 took are only criteria.
+func (p *picked) threads() []record.Thread {
+	if p.waiting != nil {
+		return p.waiting
+	}
+	return only(p.state().Threads, func(t record.Thread) bool { return t.Topic != nil })
 }
 
 func (p *picked) state() *record.Story { return p.rec.Story(p.story.ID) }
@@ -56,7 +66,10 @@ func (p *picked) event(kind event.Kind, step event.Step, text string) event.Even
 
 // stillWanted returns why work on the story may no longer change rec, or nil.
 func (p *picked) stillWanted(rec *record.Record) error {
-	if rec.State.Halt != nil {
+	if p.waiting != nil && rec.ThreadsHalt() == nil {
+		return nil
+	}
+	if rec.State.Halt != nil || p.waiting != nil {
 		return errHalted
 	}
 	if !p.isOpen(rec) || !slices.Equal(rec.PRD.Story(p.story.ID).Criteria, p.story.Criteria) || rec.PRD.Story(p.story.ID).Description != p.story.Description {

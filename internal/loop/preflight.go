@@ -38,7 +38,7 @@ func (s *scheduler) preflight(ctx context.Context, rec *record.Record, tip strin
 	if err := diskFault(ln.Site, failed.Output); err != nil {
 		return err
 	}
-	if next := rec.Next(); next == "" || rec.Kind(next).RepairsBranch {
+	if next := rec.Next(); next == "" && !rec.ThreadsAreNext() || rec.Kind(next).RepairsBranch {
 		// The next story is to repair this, or may bring what is missing.
 		return nil
 	}

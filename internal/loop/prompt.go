@@ -56,6 +56,8 @@ type briefing struct {
 	Librarian bool
 	// Lesson is set when the story is a person's correction.
 	Lesson bool
+	// Threads are what reviewers wrote, for a session that is to reply to them.
+	Threads []record.Thread
 	// Owed are the acceptance tests that fail.
 	Owed []owedTest
 	// Instructions is a RALPH.md package's rendered body.
@@ -79,6 +81,12 @@ func (a *attempt) prompt(ctx context.Context) (string, error) {
 			id += ": " + s.Title
 		}
 		b.Blocked = append(b.Blocked, id)
+	}
+	if b.Threads = a.threads(); len(b.Threads) > 0 {
+		// The threads hold the same words. Until a session has changed something, none of them is a criterion.
+		if b.Story.Description = ""; a.waiting != nil {
+			b.Story.Criteria = nil
+		}
 	}
 	name := "implement.md"
 	if a.kind.Round {

@@ -58,6 +58,9 @@ func (a *attempt) recordResult(rec *record.Record, ended record.Attempt) []event
 // recordBlock writes into rec that the story needs a person. Patch is the path of its work, if the record has that.
 func (a *attempt) recordBlock(rec *record.Record, ended record.Attempt, f *failure, patch string, protected []string) {
 	b := &record.Block{Reason: f.reason, Question: f.question, Output: f.output, Allow: a.work.wanted, Patch: patch}
+	if f.question != "" {
+		b.At = time.Now().UTC()
+	}
 	if !f.final {
 		b.Reason = fmt.Sprintf("Every attempt failed (`max_attempts` is %d). %s", a.Config.Limits.MaxAttempts, f.reason)
 	}

@@ -25,22 +25,27 @@ type scheduler struct {
 // run takes the next step until the run is finished or halted. It ends because every pass starts a session, which the
 // limits count, or follows someone else's change.
 func (s *scheduler) run(ctx context.Context) error {
-	for prepared := false; ; {
+	for prepared, first := false, true; ; first = false {
 		rec, tip, err := s.recorder.load(ctx)
 		if err != nil {
 			return err
 		}
-		if rec.State.Halt != nil || rec.State.Finish != nil {
+		if first && rec.Answering() {
+			return s.answerEndedRun(ctx, rec)
+		}
+		if rec.Phase() != record.Running {
 			return nil
 		}
 		if err := stuck(rec); err != nil {
 			return err
 		}
-		switch idle := rec.Next() == ""; {
+		switch idle := rec.Next() == "" && !rec.ThreadsAreNext(); {
 		case s.plans.start != rec.State.Branch.Start:
 			prepared, err = false, s.plans.setBase(rec.State.Branch.Start)
 		case !prepared && (!idle || untried(s.plans.base, rec.State.Baseline)):
 			prepared, err = true, s.preflight(ctx, rec, tip)
+		case rec.ThreadsAreNext():
+			err = s.takeThreads(ctx)
 		case idle && rec.State.Looping():
 			err = s.addRound(ctx)
 		case idle:
@@ -107,7 +112,7 @@ func (s *scheduler) pick(ctx context.Context, busy map[string]bool) (string, err
 	if declaresGraph(rec) {
 		lanes = max(1, s.Config.Parallel)
 	}
-	if len(busy) >= lanes || rec.State.Halt != nil || rec.State.Health.BlockedInARow >= maxBlockedInARow {
+	if len(busy) >= lanes || rec.State.Halt != nil || rec.State.Health.BlockedInARow >= maxBlockedInARow || rec.ThreadsAreNext() {
 		return "", nil
 	}
 	if rec.State.Branch.Start != s.plans.start {
@@ -163,6 +168,9 @@ func declaresGraph(rec *record.Record) bool {
 
 // stuck returns the pause of a run that cannot get further without a person, or nil.
 func stuck(rec *record.Record) error {
+	if rec.ThreadsAreNext() {
+		return nil
+	}
 	blocked := strings.Join(rec.Blocked(), ", ")
 	if rec.Next() != "" {
 		if rec.State.Health.BlockedInARow < maxBlockedInARow {

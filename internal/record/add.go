@@ -67,7 +67,17 @@ func fileDefects(r *Record, id string) string {
 }
 
 func addStory(r *Record, prefix string, story prd.Story, state Story) string {
-	highest := 0
+	story.ID = storyID(prefix, highestNumber(r, prefix)+1)
+	insertStory(r, story, state)
+	return story.ID
+}
+
+func storyID(prefix string, n int) string { return fmt.Sprintf("%s%03d", prefix, n) }
+
+func highestNumber(r *Record, prefix string) (highest int) {
+	if prefix == bugPrefix {
+		highest = r.State.Discussion.LastBug
+	}
 	for _, s := range r.PRD.Stories {
 		if digits, ok := strings.CutPrefix(strings.ToUpper(s.ID), prefix); ok {
 			digits, _, _ = strings.Cut(digits, "-")
@@ -75,9 +85,12 @@ func addStory(r *Record, prefix string, story prd.Story, state Story) string {
 			highest = max(highest, n)
 		}
 	}
-	story.ID, story.Status = fmt.Sprintf("%s%03d", prefix, highest+1), prd.Todo
+	return highest
+}
+
+func insertStory(r *Record, story prd.Story, state Story) {
+	story.Status = prd.Todo
 	r.PRD.Stories = append(r.PRD.Stories, story)
 	*r.Edit(story.ID) = state
 	r.State.Unfinish()
-	return story.ID
 }

@@ -47,6 +47,7 @@ func (r *Record) Clone() *Record {
 	c.PRD.Stories = slices.Clone(r.PRD.Stories)
 	c.Files = maps.Clone(r.Files)
 	c.State.Warnings = slices.Clip(r.State.Warnings)
+	c.State.Discussion.Waiting, c.State.Discussion.Settled = slices.Clone(r.State.Discussion.Waiting), slices.Clone(r.State.Discussion.Settled)
 	c.State.Stories = make(map[string]*Story, len(r.State.Stories))
 	for id, story := range r.State.Stories {
 		s := *story

@@ -21,6 +21,8 @@ type Kind struct {
 	Round bool
 	// Correction is set when a person asked for the change, so that the session is asked what it has learned.
 	Correction bool
+	// Exact is set when the change is given, so that no session runs and only the guards and the gates judge it.
+	Exact bool
 	// MayChangeNothing passes an empty change on the gates alone, since a clean checkout follows and decides.
 	MayChangeNothing bool
 	// GetsTester is set when an independent tester writes tests for the story. Others only run the tests that exist.
@@ -51,13 +53,14 @@ var bugKind = Kind{Rank: rankBug, CommitType: "fix"}
 // kinds has a row for each origin. A review suffices for the final and the merge story because a clean checkout
 // confirms them, and for a round because it promises nothing in particular.
 var kinds = map[Origin]Kind{
-	"":           {Rank: rankPlanned, CommitType: "feat", GetsTester: true},
-	FromReview:   bugKind,
-	FromCI:       bugKind,
-	FromFeedback: {Rank: rankBug, CommitType: "fix", Correction: true},
-	FromFinal:    {Rank: rankBug, CommitType: "fix", MayChangeNothing: true, Evidence: Evidence{AllGates: true, RepairsBranch: true, ReviewSuffices: true}},
-	FromMerge:    {Rank: rankMerge, CommitType: "chore", Merge: true, Evidence: Evidence{RepairsBranch: true, ReviewSuffices: true}},
-	FromLoop:     {Rank: rankPlanned, CommitType: "feat", Round: true, Evidence: Evidence{ReviewSuffices: true}},
+	"":             {Rank: rankPlanned, CommitType: "feat", GetsTester: true},
+	FromReview:     bugKind,
+	FromCI:         bugKind,
+	FromFeedback:   {Rank: rankBug, CommitType: "fix", Correction: true},
+	FromSuggestion: {Rank: rankBug, CommitType: "fix", Exact: true},
+	FromFinal:      {Rank: rankBug, CommitType: "fix", MayChangeNothing: true, Evidence: Evidence{AllGates: true, RepairsBranch: true, ReviewSuffices: true}},
+	FromMerge:      {Rank: rankMerge, CommitType: "chore", Merge: true, Evidence: Evidence{RepairsBranch: true, ReviewSuffices: true}},
+	FromLoop:       {Rank: rankPlanned, CommitType: "feat", Round: true, Evidence: Evidence{ReviewSuffices: true}},
 }
 
 // Kind returns how a story is treated. One that a person gave a BUG id counts as a BUG story.

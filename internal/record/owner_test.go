@@ -18,13 +18,14 @@ const (
 
 // stateFields are the fields, by type, that only this package may write to or through. Nil means all of them.
 var stateFields = map[string][]string{
-	recordPath + ".Record":    {"PRD"},
-	recordPath + ".State":     {"Halt", "Finish", "Stories", "Allowance", "Health", "Hint", "Loop"},
-	recordPath + ".Story":     nil,
-	recordPath + ".Allowance": nil,
-	recordPath + ".Health":    nil,
-	recordPath + ".Loop":      nil,
-	prdPath + ".Story":        {"Status", "BlockedReason"},
+	recordPath + ".Record":     {"PRD"},
+	recordPath + ".State":      {"Halt", "Finish", "Stories", "Allowance", "Health", "Hint", "Loop", "Discussion"},
+	recordPath + ".Discussion": nil,
+	recordPath + ".Story":      nil,
+	recordPath + ".Allowance":  nil,
+	recordPath + ".Health":     nil,
+	recordPath + ".Loop":       nil,
+	prdPath + ".Story":         {"Status", "BlockedReason"},
 }
 
 func TestOnlyThisPackageChangesState(t *testing.T) {

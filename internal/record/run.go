@@ -35,6 +35,7 @@ func (s *State) renew() {
 	s.Health = Health{Working: s.Health.Working && s.Halt == nil, StoriesSinceNotes: s.Health.StoriesSinceNotes}
 	s.Allowance = Allowance{BudgetUSD: s.Allowance.BudgetUSD, MaxRounds: s.Allowance.MaxRounds}
 	s.LiftHalt()
+	s.Discussion.Release()
 }
 
 // Looping reports whether the run repeats a RALPH.md package that has rounds to go.

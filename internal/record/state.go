@@ -27,6 +27,8 @@ type State struct {
 	Hint string `json:"hint,omitempty"`
 	// Loop is set when the run repeats a RALPH.md package in place of stories.
 	Loop *Loop `json:"loop,omitempty"`
+	// Discussion is what has been said on the pull request and belongs to no story.
+	Discussion Discussion `json:"discussion,omitzero"`
 	// Warnings are about the PRD and ralph.json.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -97,6 +99,8 @@ type Allowance struct {
 	// FinalRounds and CIRounds count the BUG stories filed for a red clean checkout and for red CI.
 	FinalRounds int `json:"final_rounds,omitempty"`
 	CIRounds    int `json:"ci_rounds,omitempty"`
+	// BotRounds counts the times that trusted bots' comments were taken up.
+	BotRounds int `json:"bot_rounds,omitempty"`
 }
 
 // Health counts the signs that a run is getting nowhere.

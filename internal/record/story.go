@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"time"
 
 	"ralph/internal/prd"
 	"ralph/internal/prd/criterion"
@@ -16,9 +17,11 @@ const (
 	FromReview   Origin = "review"
 	FromFinal    Origin = "final"
 	FromFeedback Origin = "feedback"
-	FromCI       Origin = "ci"
-	FromMerge    Origin = "merge"
-	FromLoop     Origin = "loop"
+	// FromSuggestion is a story whose change a reviewer wrote out in full.
+	FromSuggestion Origin = "suggestion"
+	FromCI         Origin = "ci"
+	FromMerge      Origin = "merge"
+	FromLoop       Origin = "loop"
 )
 
 // Story is what has happened to one story.
@@ -64,14 +67,6 @@ type Story struct {
 	Merge string `json:"merge,omitempty"`
 }
 
-// Thread is a writer's comment that became a criterion.
-type Thread struct {
-	// Criterion counts from 1.
-	Criterion int   `json:"criterion"`
-	Comment   int64 `json:"comment"`
-	Answered  bool  `json:"answered,omitempty"`
-}
-
 // Block is why a story needs a person.
 type Block struct {
 	// Reason is Ralph's plain text; Question is the agent's.
@@ -82,6 +77,8 @@ type Block struct {
 	Allow []string `json:"allow,omitempty"`
 	// Patch is the path, in the record, of the work that was not committed.
 	Patch string `json:"patch,omitempty"`
+	// At is when a question was asked. Records of version 1 lack it.
+	At time.Time `json:"at,omitzero"`
 }
 
 // Result is the evidence for a story's commit.

@@ -40,7 +40,7 @@ func (b *branchSetup) open(ctx context.Context, fence store.Fence) error {
 			if err != nil {
 				return err
 			}
-			if rec.State.Halt != nil {
+			if rec.State.Halt != nil && !rec.Answering() {
 				return halt.Error{Halt: rec.State.Halt}
 			}
 			if err := b.checkRules(ctx, name); err != nil {

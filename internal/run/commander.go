@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sirupsen/logrus"
 
 	"ralph/app"
 	"ralph/internal/record"
+	"ralph/internal/run/feedback"
 	"ralph/internal/run/hubstate"
 	"ralph/internal/run/inbox"
 	"ralph/internal/run/store"
@@ -33,21 +35,23 @@ type commander struct {
 }
 
 // applyCommands applies the commands on the issue and its pull request, oldest first, whether or not they were delivered.
-func (c *commander) applyCommands(ctx context.Context, e trigger.Event, gh *hubstate.State) error {
-	if gh.Issue.Number == 0 || c.store.Record() == nil && e.Kind != trigger.Commented {
-		return nil
-	}
-	numbers := []int{c.issue}
-	if gh.Pull != nil {
-		numbers = append(numbers, gh.Pull.Number)
-	}
-	pending, err := pendingCommands(ctx, c.inbox, e, c.store.Record(), numbers...)
+// The answers to Ralph's questions come last.
+func (c *commander) applyCommands(ctx context.Context, e trigger.Event, d inbox.Discussion, answers []inbox.Command, gh *hubstate.State) error {
+	rec, takesRequests := c.store.Record(), requireOpenPull(*gh) == nil
+	pending, err := c.inbox.Unanswered(ctx, d, func(cmd inbox.Command) bool {
+		return isSettled(cmd, e, rec) || takesRequests && isRequest(cmd) ||
+			slices.ContainsFunc(answers, func(answer inbox.Command) bool { return answer.Key() == cmd.Key() })
+	})
 	if err != nil {
 		return err
 	}
-	for _, cmd := range pending {
+	// Words that came with a command must not undo it, as by a retry after a stop.
+	if slices.ContainsFunc(pending, func(cmd inbox.Command) bool { return !commands[cmd.Verb].readOnly }) {
+		answers = nil
+	}
+	for _, cmd := range append(pending, answers...) {
 		c.log.WithField("sender", cmd.Comment.Author.Login).WithField("command", cmd.Verb).Info("a command was given")
-		if err := c.inbox.Acknowledge(ctx, cmd); err != nil {
+		if err := c.inbox.Acknowledge(ctx, cmd.Comment); err != nil {
 			return err
 		}
 		if err := c.applyCommand(ctx, cmd, gh); err != nil {
@@ -57,25 +61,37 @@ func (c *commander) applyCommands(ctx context.Context, e trigger.Event, gh *hubs
 	return nil
 }
 
-// pendingCommands lists the commands that have had neither their effect nor their answer. With no record, that is only
-// the comment that e is about.
-func pendingCommands(ctx context.Context, in *inbox.Inbox, e trigger.Event, rec *record.Record, numbers ...int) ([]inbox.Command, error) {
-	return in.Unanswered(ctx, e, numbers, func(cmd inbox.Command) bool {
-		if rec == nil {
-			return cmd.Comment.ID != e.CommentID
-		}
-		// On a pull request, this command is no business of the run's.
-		verifies := cmd.Verb == verifyVerb && cmd.Comment.Number != rec.State.Request.Issue
-		return verifies || handled(rec, cmd.Key()) || outdated(cmd, e, rec)
-	})
+// isRequest reports whether a command is free text, which is for a session unless it only says thanks.
+func isRequest(cmd inbox.Command) bool {
+	_, known := commands[cmd.Verb]
+	return cmd.IsRequest(known) || !known && feedback.IsCourtesy(cmd.Words, false)
 }
 
-// outdated reports whether a command was given before the run was last started, which overrules it.
-func outdated(cmd inbox.Command, e trigger.Event, rec *record.Record) bool {
-	if cmd.Comment.ID == e.CommentID && commands[cmd.Verb].readOnly {
-		return false
+// pendingCommands lists the commands in some conversations that have had neither their effect nor their answer.
+func pendingCommands(ctx context.Context, in *inbox.Inbox, e trigger.Event, rec *record.Record, numbers ...int) ([]inbox.Command, error) {
+	d, err := in.ReadComments(ctx, e, numbers...)
+	if err != nil {
+		return nil, err
 	}
-	return cmd.Comment.CreatedAt.Before(cmp.Or(rec.State.Request.LabelledAt, rec.State.Started))
+	return in.Unanswered(ctx, d, func(cmd inbox.Command) bool { return isSettled(cmd, e, rec) })
+}
+
+// isSettled reports whether a run has nothing to do about a command. With no record, that is every comment but e's.
+func isSettled(cmd inbox.Command, e trigger.Event, rec *record.Record) bool {
+	post := cmd.Comment
+	if rec == nil {
+		return post.ID != e.CommentID
+	}
+	// In a pull request's conversation, this command is no business of the run's.
+	verifies := cmd.Verb == verifyVerb && post.Number != rec.State.Request.Issue && post.Kind == app.InConversation
+	takenByVersion1 := post.ReviewID != 0 && handled(rec, fmt.Sprintf("review:%d", post.ReviewID))
+	outdated := predates(post, rec) && (post.ID != e.CommentID || !commands[cmd.Verb].readOnly)
+	return verifies || takenByVersion1 || outdated || handled(rec, cmd.Key())
+}
+
+// predates reports whether a post was written before the run was last started, which overrules it.
+func predates(p app.Post, rec *record.Record) bool {
+	return p.CreatedAt.Before(cmp.Or(rec.State.Request.LabelledAt, rec.State.Started))
 }
 
 // applyCommand gives a command either its effect or its answer, and never twice.
@@ -88,7 +104,7 @@ func (c *commander) applyCommand(ctx context.Context, cmd inbox.Command, gh *hub
 	if !errors.As(err, &r) {
 		return err
 	}
-	if err := c.inbox.Answer(ctx, cmd.Comment.Number, cmd.Comment.ID, string(r)); err != nil || c.store.Record() == nil {
+	if err := c.inbox.Reply(ctx, cmd.Comment, string(r)); err != nil || c.store.Record() == nil {
 		return err
 	}
 	return applyOnce(ctx, c.store, cmd.Key(), func(*record.Record) error { return nil })
@@ -97,6 +113,13 @@ func (c *commander) applyCommand(ctx context.Context, cmd inbox.Command, gh *hub
 // prepare looks a command up, and returns its effect or its reply.
 func (c *commander) prepare(ctx context.Context, cmd inbox.Command, gh *hubstate.State) (effect, error) {
 	switch row, known := commands[cmd.Verb]; {
+	case cmd.Refusal != "":
+		return nil, reply(cmd.Refusal)
+	case isRequest(cmd) && c.store.Record() == nil:
+		return nil, noRun
+	case isRequest(cmd):
+		// With a pull request to work on, the follow-ups take it.
+		return nil, cmp.Or[error](requireOpenPull(*gh), reply("The comment changed while Ralph read it. Say it again."))
 	case !known:
 		return nil, reply(fmt.Sprintf("%s is not a command.\n\n%s", escape.Code("/ralph "+cut.Truncate(cmd.Verb, 40)), report.Help()))
 	case row.needsRun && c.store.Record() == nil:
@@ -155,7 +178,7 @@ func answerOnOtherPull(ctx context.Context, in *inbox.Inbox, e trigger.Event) er
 	if cmd.Verb == "help" {
 		reply = report.Help()
 	}
-	if err := in.Acknowledge(ctx, cmd); err != nil {
+	if err := in.Acknowledge(ctx, cmd.Comment); err != nil {
 		return err
 	}
 	return in.Answer(ctx, e.Number, cmd.Comment.ID, reply)

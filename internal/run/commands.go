@@ -58,9 +58,9 @@ func (*commander) help(context.Context, inbox.Command, *hubstate.State) (effect,
 	return nil, reply(report.Help())
 }
 
-// verify answers on an issue. On a pull request, handleVerify takes the command.
+// verify answers on an issue or in a review. In a pull request's conversation, handleVerify takes the command.
 func (*commander) verify(context.Context, inbox.Command, *hubstate.State) (effect, error) {
-	return nil, reply("Say `/ralph verify` on the pull request that is to be verified.")
+	return nil, reply("Say `/ralph verify` on the pull request that is to be verified, in a comment outside any review.")
 }
 
 func (c *commander) status(context.Context, inbox.Command, *hubstate.State) (effect, error) {
@@ -77,14 +77,17 @@ func stopEffect(by string) effect {
 		if wasChecking {
 			rec.State.Request.Planning = nil
 		}
+		h := halt.New(record.HaltStopped, "The run was stopped.")
+		if h.By = by; rec.Answering() {
+			rec.HaltWork(h)
+			return nil
+		}
 		if phase := rec.Phase(); phase != record.Running && phase != record.Parked {
 			if wasChecking {
 				return nil
 			}
 			return reply("The run is not going on, so there is nothing to stop.")
 		}
-		h := halt.New(record.HaltStopped, "The run was stopped.")
-		h.By = by
 		rec.State.HaltWith(h)
 		return nil
 	}
@@ -118,7 +121,7 @@ func (c *commander) retryEffect(ctx context.Context, text string, gh hubstate.St
 		if restart(rec, body, hint, allow); fresh {
 			rec.DiscardSavedWork()
 		}
-		if wasDone && rec.Phase() == record.Done {
+		if wasDone && rec.Phase() == record.Done && !rec.Answering() {
 			answer := "Every story has passed, so there is nothing to retry. To ask for a change, say `/ralph fix` and what to change."
 			if added := slices.DeleteFunc(slices.Clone(rec.State.Warnings), func(w string) bool { return slices.Contains(known, w) }); len(added) > 0 {
 				answer += "\n\n" + escape.Block(cut.Truncate(strings.Join(added, "\n"), 6000))
@@ -148,18 +151,12 @@ func (*commander) accept(_ context.Context, cmd inbox.Command, _ *hubstate.State
 	}, nil
 }
 
-func (*commander) fix(_ context.Context, cmd inbox.Command, gh *hubstate.State) (effect, error) {
+// fix answers the bare command. With any text it is a request, which the follow-ups take.
+func (*commander) fix(_ context.Context, _ inbox.Command, gh *hubstate.State) (effect, error) {
 	if err := requireOpenPull(*gh); err != nil {
 		return nil, err
 	}
-	if cmd.Text == "" {
-		return nil, reply("Say what to change, as in `/ralph fix Round the total to whole cents`.")
-	}
-	return func(rec *record.Record) error {
-		liftHalt(rec)
-		addFeedback(rec, cmd.Comment.Author.Login, []string{cmd.Text})
-		return nil
-	}, nil
+	return nil, reply("Say what to change, as in `/ralph fix Round the total to whole cents`.")
 }
 
 func (*commander) update(_ context.Context, _ inbox.Command, gh *hubstate.State) (effect, error) {
@@ -167,7 +164,7 @@ func (*commander) update(_ context.Context, _ inbox.Command, gh *hubstate.State)
 		return nil, err
 	}
 	return func(rec *record.Record) error {
-		liftHalt(rec)
+		rec.ExpectChange()
 		return askForMerge(rec)
 	}, nil
 }

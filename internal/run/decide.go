@@ -10,7 +10,7 @@ import (
 
 // ending returns the halt that a run in progress must take, or nil.
 func ending(rec *record.Record, gh hubstate.State) *record.Halt {
-	if phase := rec.Phase(); phase != record.Running && phase != record.Parked {
+	if phase := rec.Phase(); phase != record.Running && phase != record.Parked && !rec.Answering() {
 		return nil
 	}
 	h := gh.Halt()
@@ -27,6 +27,11 @@ func due(rec *record.Record, now time.Time) (at time.Time, ok bool) {
 	case phase == record.Parked && rec.State.Halt.Until.After(now):
 		return rec.State.Halt.Until, true
 	case phase == record.Parked || phase == record.Running:
+		return time.Time{}, true
+	case rec.Answering() && !checking(rec):
+		if h := rec.ThreadsHalt(); h != nil && h.Until.After(now) {
+			return h.Until, true
+		}
 		return time.Time{}, true
 	default:
 		return time.Time{}, checking(rec)

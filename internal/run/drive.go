@@ -67,7 +67,7 @@ func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan s
 	}
 	d := s.newDriver(r, draining)
 	defer func() { d.base.contents.Close() }()
-	if admitted, err := d.holds.admit(ctx, r.store.Record().State.Halt); !admitted {
+	if admitted, err := d.holds.admit(ctx, r.store.Record().ThreadsHalt()); !admitted {
 		return err
 	}
 	// A new run's base is fetched while the run is being entered.
@@ -108,7 +108,7 @@ func (d *driver) enter(ctx context.Context) (entered bool, err error) {
 	err = d.run.store.Update(ctx, func(rec *record.Record) error {
 		at, ok := due(rec, time.Now())
 		// The time of a provider's halt is only an estimate, and its hold has let the run through.
-		if entered = ok && (at.IsZero() || rec.State.Halt.Provider != ""); !entered {
+		if entered = ok && (at.IsZero() || rec.ThreadsHalt().Provider != ""); !entered {
 			return record.ErrUnchanged
 		}
 		health := &rec.State.Health
@@ -128,10 +128,10 @@ func (d *driver) enter(ctx context.Context) (entered bool, err error) {
 	return entered, err
 }
 
-// haltUnlessHalted halts a run that is still going on, and drops a pending `/ralph check`.
+// haltUnlessHalted halts whatever work is still going on, and drops a pending `/ralph check`.
 func haltUnlessHalted(rec *record.Record, h *record.Halt) {
-	if rec.Phase() == record.Running {
-		rec.State.HaltWith(h)
+	if rec.Phase() == record.Running || !checking(rec) {
+		rec.HaltWork(h)
 	}
 	if checking(rec) {
 		rec.State.Request.Planning = nil
@@ -257,7 +257,8 @@ func (d *driver) publishEnd(ctx context.Context, again bool) error {
 	}
 	if again {
 		// A review, a red CI run or a conflict may have come while the run was busy.
-		if err := d.run.followUps.apply(ctx, gh); err != nil {
+		_, _, err := d.run.readDiscussion(ctx, trigger.Event{}, gh)
+		if err := errors.Join(err, d.run.followUps.apply(ctx, gh)); err != nil {
 			d.run.log.WithError(err).Warn("the pull request could not be checked for follow-up work")
 		}
 	}
@@ -305,16 +306,12 @@ func (d *driver) work(ctx context.Context) error {
 		return halt.Error{Halt: h}
 	}
 	branch := &branchSetup{issue: d.run.target.Issue, hub: d.run.hub, store: d.run.store, base: d.base}
-	if err := branch.open(ctx, d.fence); err != nil || d.run.store.Record().Phase() != record.Running {
+	if err := branch.open(ctx, d.fence); err != nil {
 		return err
 	}
-	if err := d.openPull(ctx); err != nil {
+	if ready, err := d.prepareBranch(ctx, branch); err != nil || !ready {
 		return err
 	}
-	if err := branch.mergeBase(ctx); err != nil {
-		return err
-	}
-	branch.fetchRewritten(ctx)
 	at := d.run.store.Record().State.Branch
 	if opts.Workspace, err = d.base.checkouts(at.Name, at.Start); err != nil {
 		return err

@@ -107,3 +107,19 @@ func (d *driver) openPull(ctx context.Context) error {
 		return nil
 	})
 }
+
+// prepareBranch opens the pull request and brings the base in, and reports whether the loop has anything to do. A run
+// that only has threads to answer is left as it is.
+func (d *driver) prepareBranch(ctx context.Context, branch *branchSetup) (ready bool, err error) {
+	if rec := d.run.store.Record(); rec.Phase() != record.Running {
+		return rec.Answering(), nil
+	}
+	if err := d.openPull(ctx); err != nil {
+		return false, err
+	}
+	if err := branch.mergeBase(ctx); err != nil {
+		return false, err
+	}
+	branch.fetchRewritten(ctx)
+	return true, nil
+}

@@ -13,21 +13,20 @@ import (
 
 // followUps adds work to a run for what happens to its pull request: reviews, failed CI and conflicts.
 type followUps struct {
-	hub      *app.Repo
+	hub *app.Repo
+	// self is Ralph's login.
+	self     string
 	store    *store.Store
 	inbox    *inbox.Inbox
 	redactor *redact.Redactor
 }
 
-// apply turns what has happened to the pull request into stories.
+// apply turns failed CI and conflicts into stories.
 func (u *followUps) apply(ctx context.Context, gh hubstate.State) error {
 	if gh.Pull == nil || gh.Halt() != nil {
 		return nil
 	}
-	if err := u.recordCIResults(ctx); err != nil {
-		return err
-	}
-	if err := u.applyReviews(ctx, *gh.Pull); err != nil || u.store.Record().Phase() != record.Done {
+	if err := u.recordCIResults(ctx); err != nil || u.store.Record().Phase() != record.Done {
 		return err
 	}
 	if request := u.store.Record().State.Request; request.Update || request.Unread {
@@ -41,13 +40,6 @@ func (u *followUps) apply(ctx context.Context, gh hubstate.State) error {
 		return applyOnce(ctx, u.store, "conflict:"+gh.Pull.HeadSHA, askForMerge)
 	}
 	return u.applyCI(ctx, *gh.Pull)
-}
-
-// liftHalt lifts a halt that only waited for a person to say what to do. A stop, or a spent budget, still takes a retry.
-func liftHalt(rec *record.Record) {
-	if rec.State.HaltedFor(record.HaltUnconfirmed, record.HaltBlocked) {
-		rec.State.Resume()
-	}
 }
 
 // askForMerge has the next worker merge the base branch in.

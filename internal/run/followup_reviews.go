@@ -1,79 +1,61 @@
 package run
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"strings"
+	"slices"
+	"time"
 
 	"ralph/app"
-	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/run/feedback"
 	"ralph/internal/run/hubstate"
 	"ralph/internal/run/inbox"
-	"ralph/internal/run/publish"
+	"ralph/internal/ui/report"
 )
 
-func addFeedback(rec *record.Record, by string, criteria []string, threads ...record.Thread) {
-	rec.AddBug(prd.Story{
-		Title:       "Make the changes that " + by + " asked for",
-		Description: "A maintainer read the pull request and asked for these changes.",
-		Criteria:    criteria,
-	}, record.Story{Origin: record.FromFeedback, Threads: threads})
+// applyDiscussion records the threads that have new words for Ralph. It returns the replies to Ralph's questions, which
+// are the commander's to apply.
+func (u *followUps) applyDiscussion(ctx context.Context, d inbox.Discussion, gh hubstate.State) ([]inbox.Command, error) {
+	rec := u.store.Record()
+	finder := feedback.Finder{
+		Hub: u.hub, Inbox: u.inbox, Redactor: u.redactor, Record: rec, Discussion: d, Self: u.self,
+		IsRequest: isRequest, Outdated: func(p app.Post) bool { return predates(p, rec) },
+	}
+	found, err := finder.Find(ctx, requireOpenPull(gh) == nil)
+	if err == nil {
+		err = u.hear(ctx, found.Items)
+	}
+	if err == nil && found.BotsCapped {
+		err = hubstate.Optional(u.hub.CommentOnce(ctx, d.Pull, report.BotsCapped(rec.State.Allowance.BotRounds)))
+	}
+	return found.Answers, err
 }
 
-// applyReviews makes one BUG story of each writer's review that requests changes.
-func (u *followUps) applyReviews(ctx context.Context, pull app.Pull) error {
-	reviews, err := u.hub.Reviews(ctx, pull.Number)
-	if err != nil {
-		return hubstate.Optional(err)
+func (u *followUps) hear(ctx context.Context, items []feedback.Item) error {
+	if len(items) == 0 {
+		return nil
 	}
-	for _, review := range reviews {
-		key := fmt.Sprintf("review:%d", review.ID)
-		if !strings.EqualFold(review.State, "CHANGES_REQUESTED") || handled(u.store.Record(), key) {
-			continue
-		}
-		can, err := u.inbox.CanWrite(ctx, review.Author)
-		if err == nil && can {
-			err = u.applyReview(ctx, pull, review, key)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (u *followUps) applyReview(ctx context.Context, pull app.Pull, review app.Review, key string) error {
-	comments, err := u.hub.ReviewComments(ctx, pull.Number)
-	if err != nil {
-		return err
-	}
-	var criteria []string
-	var threads []record.Thread
-	if body := inbox.OwnWords(review.Body); body != "" {
-		criteria = append(criteria, u.redactor.String(body))
-	}
-	for _, c := range comments {
-		words := inbox.OwnWords(c.Body)
-		if c.ReviewID != review.ID || c.Author.Login != review.Author.Login || words == "" {
-			continue
-		}
-		thread := record.Thread{Comment: cmp.Or(c.InReplyTo, c.ID)}
-		if len(threads) < publish.MaxThreads {
-			place := c.Path
-			if c.Line > 0 {
-				place = fmt.Sprintf("%s:%d", c.Path, c.Line)
+	known := len(u.store.Record().State.Request.Handled)
+	for _, item := range items {
+		for _, p := range item.Posts {
+			if err := u.inbox.Acknowledge(ctx, p); err != nil {
+				return err
 			}
-			criteria = append(criteria, u.redactor.String(place+": "+words))
-			thread.Criterion = len(criteria)
 		}
-		threads = append(threads, thread)
 	}
-	return applyOnce(ctx, u.store, key, func(rec *record.Record) error {
-		if len(criteria) > 0 {
-			addFeedback(rec, review.Author.Login, criteria, threads...)
-			liftHalt(rec)
+	return u.store.Update(ctx, func(rec *record.Record) error {
+		// A server that shares no lock with this one may have got here first.
+		since := rec.State.Request.Handled[min(known, len(rec.State.Request.Handled)):]
+		for _, item := range items {
+			if slices.Contains(since, inbox.Key(item.Posts[len(item.Posts)-1])) {
+				continue
+			}
+			for _, p := range item.Posts {
+				markHandled(rec, inbox.Key(p))
+			}
+			if rec.State.Discussion.Hear(item.Thread, time.Now().UTC()); item.Insists && item.Thread.Reply.Outcome == "" {
+				rec.ExpectChange()
+			}
 		}
 		return nil
 	})

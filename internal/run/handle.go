@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"ralph/app"
 	"ralph/internal/record"
@@ -21,12 +22,21 @@ func (s *Service) Handle(ctx context.Context, e trigger.Event) error {
 		return s.cfg.Queue.InterruptAll(ctx, e.Repo)
 	case !s.cfg.serves(e.Repo.Owner):
 		return nil
+	case e.Kind == trigger.Commented && !s.mayAddress(ctx, e.Body):
+		return nil
 	case e.Pull:
 		return hubstate.UnlessGone(s.cfg.Log, e.Repo, s.handlePull(ctx, e))
 	default:
 		_, err := s.handleIssue(ctx, trigger.Target{Repo: e.Repo, Issue: e.Number}, e, nil)
 		return hubstate.UnlessGone(s.cfg.Log, e.Repo, err)
 	}
+}
+
+// mayAddress reports whether a comment may be for Ralph. The receiver passes on every mention, of anyone.
+func (s *Service) mayAddress(ctx context.Context, body string) bool {
+	self, err := s.cfg.App.Identity(ctx)
+	_, addressed := inbox.Read(body, self.Slug)
+	return addressed || err != nil || body == "" || strings.Contains(strings.ToLower(body), "/ralph")
 }
 
 var numberInBranch = regexp.MustCompile(`\d+`)
@@ -42,7 +52,7 @@ func (s *Service) handlePull(ctx context.Context, e trigger.Event) error {
 	if e.Kind == trigger.Pushed && e.Sender == self.Login {
 		return nil
 	}
-	if line, _ := inbox.Parse(e.Body); e.Kind == trigger.Pushed || e.Kind == trigger.Commented && line.Verb == verifyVerb {
+	if line, _ := inbox.Read(e.Body, self.Slug); e.Kind == trigger.Pushed || e.Kind == trigger.Commented && line.Verb == verifyVerb {
 		return s.handleVerify(ctx, e, self)
 	}
 	pull, err := s.cfg.App.Repo(e.Repo).Pull(ctx, e.Number)

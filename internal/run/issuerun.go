@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -90,7 +91,7 @@ func (r *issueRun) connect(cfg *Config) {
 		issue: r.target.Issue, hub: r.hub, store: r.store, inbox: r.inbox, intake: r.intake,
 		links: r.publisher.Links, redactor: cfg.Redactor, log: r.log,
 	}
-	r.followUps = &followUps{hub: r.hub, store: r.store, inbox: r.inbox, redactor: cfg.Redactor}
+	r.followUps = &followUps{hub: r.hub, self: r.self.Login, store: r.store, inbox: r.inbox, redactor: cfg.Redactor}
 }
 
 // name tells the run from an earlier one of the same issue. It is safe as a file's name.
@@ -111,7 +112,7 @@ func (r *issueRun) applyRequests(ctx context.Context, e trigger.Event, gh *hubst
 	if err := r.intake.applyLabel(ctx, e, *gh); err != nil {
 		return err
 	}
-	if err := r.commander.applyCommands(ctx, e, gh); err != nil || r.store.Record() == nil {
+	if err := r.applyDiscussion(ctx, e, gh); err != nil || r.store.Record() == nil {
 		return err
 	}
 	if err := r.commander.applyButtons(ctx, e, *gh); err != nil {
@@ -123,6 +124,29 @@ func (r *issueRun) applyRequests(ctx context.Context, e trigger.Event, gh *hubst
 	return r.followUps.apply(ctx, *gh)
 }
 
+// applyDiscussion applies the comments and reviews. A fault in reading threads keeps no command from its effect.
+func (r *issueRun) applyDiscussion(ctx context.Context, e trigger.Event, gh *hubstate.State) error {
+	if gh.Issue.Number == 0 || r.store.Record() == nil && e.Kind != trigger.Commented {
+		return nil
+	}
+	d, answers, err := r.readDiscussion(ctx, e, *gh)
+	return errors.Join(err, r.commander.applyCommands(ctx, e, d, answers, gh))
+}
+
+// readDiscussion records the threads that are for Ralph, and returns the rest for the commander, even after an error.
+func (r *issueRun) readDiscussion(ctx context.Context, e trigger.Event, gh hubstate.State) (d inbox.Discussion, answers []inbox.Command, err error) {
+	pull := 0
+	if gh.Pull != nil {
+		pull = gh.Pull.Number
+	}
+	if d, err = r.inbox.Read(ctx, e, r.target.Issue, pull); err != nil || r.store.Record() == nil {
+		return d, nil, err
+	}
+	r.inbox.TrustBotsOf(r.store.Record().State.Branch.Base)
+	answers, err = r.followUps.applyDiscussion(ctx, d, gh)
+	return d, answers, err
+}
+
 // haltIfEnded halts a run in progress that people have closed, merged or unlabelled.
 func (r *issueRun) haltIfEnded(ctx context.Context, gh hubstate.State) error {
 	return r.store.Update(ctx, func(rec *record.Record) error {
@@ -130,7 +154,11 @@ func (r *issueRun) haltIfEnded(ctx context.Context, gh hubstate.State) error {
 		if h == nil {
 			return record.ErrUnchanged
 		}
-		rec.State.HaltWith(h)
+		if rec.Answering() {
+			rec.HaltWork(h)
+		} else {
+			rec.State.HaltWith(h)
+		}
 		return nil
 	})
 }
@@ -138,7 +166,8 @@ func (r *issueRun) haltIfEnded(ctx context.Context, gh hubstate.State) error {
 // dispatch wakes a run that has work to do, and interrupts one that may do no more.
 func (r *issueRun) dispatch(ctx context.Context) error {
 	rec := r.store.Record()
-	if rec.Phase() == record.Blocked && rec.State.Health.Working && !checking(rec) {
+	halted := (rec.Phase() == record.Blocked || rec.Phase() == record.Done && rec.ThreadsHalt() != nil) && !rec.Answering()
+	if halted && rec.State.Health.Working && !checking(rec) {
 		if err := r.queue.Interrupt(ctx, r.target); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,11 @@ func (r *verifyRequests) isFork() bool { return r.pull.HeadRepoID != r.target.Re
 
 func (r *verifyRequests) applyCommand(ctx context.Context, e trigger.Event) error {
 	job := r.comment.job
-	pending, err := r.inbox.Unanswered(ctx, e, []int{e.Number}, func(cmd inbox.Command) bool {
+	d, err := r.inbox.ReadComments(ctx, e, e.Number)
+	if err != nil {
+		return err
+	}
+	pending, err := r.inbox.Unanswered(ctx, d, func(cmd inbox.Command) bool {
 		return cmd.Verb != verifyVerb || cmd.Comment.ID != e.CommentID || cmd.Comment.ID <= job.Asked
 	})
 	if err != nil || len(pending) == 0 {
@@ -60,11 +65,11 @@ func (r *verifyRequests) applyCommand(ctx context.Context, e trigger.Event) erro
 		return errors.Join(err, r.wake(ctx))
 	}
 	cmd := pending[0]
-	if err := r.inbox.Acknowledge(ctx, cmd); err != nil {
+	if err := r.inbox.Acknowledge(ctx, cmd.Comment); err != nil {
 		return err
 	}
 	review, refusal := r.readArguments(cmd.Text)
-	if refusal != "" {
+	if refusal = cmp.Or(cmd.Refusal, refusal); refusal != "" {
 		return r.inbox.Answer(ctx, e.Number, cmd.Comment.ID, refusal)
 	}
 	// A plain request does not take back a review that is under way.

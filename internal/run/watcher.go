@@ -117,7 +117,7 @@ func (s *stopFinder) apply(ctx context.Context, rec *record.Record, gh hubstate.
 	if err != nil {
 		return false, hubstate.Optional(err)
 	}
-	if !slices.ContainsFunc(pending, func(cmd inbox.Command) bool { return cmd.Verb == "stop" }) {
+	if !slices.ContainsFunc(pending, func(cmd inbox.Command) bool { return cmd.Verb == "stop" && cmd.Refusal == "" }) {
 		s.commentsRead.Store(count)
 		return false, nil
 	}

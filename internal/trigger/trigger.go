@@ -68,6 +68,8 @@ type Event struct {
 	Title     string    `json:"title,omitempty"`
 	Body      string    `json:"body,omitempty"`
 	CommentID int64     `json:"comment_id,omitempty"`
+	// Edited is set when Body may not be what Sender wrote.
+	Edited bool `json:"edited,omitempty"`
 }
 
 // Causes with which a run's context is cancelled.

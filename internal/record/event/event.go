@@ -28,6 +28,8 @@ const (
 	StoryBlocked     Kind = "story_blocked"
 	// BugFiled: Story failed its review, or what Step says, and Text is the id of the new story.
 	BugFiled Kind = "bug_filed"
+	// Replied: the threads that Story stood for have their replies, and nothing was changed. Text says so.
+	Replied Kind = "replied"
 	// Warning: Text.
 	Warning Kind = "warning"
 	// Saved: Record is the run as it now stands.

@@ -40,6 +40,7 @@ type Live struct {
 	// comment is the id of the status comment, and shown its text.
 	comment int64
 	shown   string
+	replies replier
 	// mayHaveChecks is set once any of heads may have a check run after all: a try failed, or someone else has published.
 	mayHaveChecks bool
 }
@@ -48,6 +49,7 @@ type Live struct {
 func NewLive(p *Publisher, locked func(context.Context, func() error) error, orphaned bool) *Live {
 	rec := p.Store.Record()
 	l := &Live{publisher: p, locked: locked, changed: make(chan struct{}, 1), stories: map[string]report.Live{}, head: rec.State.Branch.Head}
+	l.replies = replier{p, map[string]bool{}}
 	if orphaned {
 		l.heads, l.mayHaveChecks = []*record.Record{rec}, true
 	}
@@ -89,7 +91,7 @@ func (l *Live) Note(e event.Event) {
 			return
 		}
 		l.stories[e.Story] = report.Live{Story: e.Story, Attempt: e.Attempt, Step: e.Step}
-	case event.StoryPassed, event.StoryUnconfirmed, event.StoryBlocked, event.BugFiled:
+	case event.StoryPassed, event.StoryUnconfirmed, event.StoryBlocked, event.BugFiled, event.Replied:
 		delete(l.stories, e.Story)
 	case event.Saved:
 		if head := e.Record.State.Branch.Head; head != l.head && len(l.heads) < maxHeads {
@@ -112,13 +114,31 @@ func (l *Live) Update(ctx context.Context) error {
 	live := slices.SortedFunc(maps.Values(l.stories), func(a, b report.Live) int { return strings.Compare(a.Story, b.Story) })
 	pushed := len(l.heads) > 0
 	l.mu.Unlock()
-	if err := l.updateStatus(ctx, l.publisher.Redactor.String(report.Status(rec, l.publisher.Links(), live))); err != nil || !pushed {
+	if err := l.updateStatus(ctx, l.publisher.Redactor.String(report.Status(rec, l.publisher.Links(), live))); err != nil {
+		return err
+	}
+	if err := l.postReplies(ctx, rec); err != nil || !pushed {
 		return err
 	}
 	if err := l.publisher.publishDescription(ctx, rec); err != nil {
 		return err
 	}
 	return l.PublishHeads(ctx)
+}
+
+// postReplies keeps threads from waiting for the end of a long run. The record learns of it when the worker leaves.
+func (l *Live) postReplies(ctx context.Context, rec *record.Record) error {
+	due := len(rec.State.Discussion.Settled) > 0
+	for _, s := range rec.State.Stories {
+		due = due || slices.ContainsFunc(s.Threads, func(t record.Thread) bool { return !t.Answered })
+	}
+	if !due {
+		return nil
+	}
+	return l.locked(ctx, func() error {
+		_, err := l.replies.replyAll(ctx, rec)
+		return err
+	})
 }
 
 func (l *Live) updateStatus(ctx context.Context, body string) error {

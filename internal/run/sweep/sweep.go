@@ -63,6 +63,8 @@ type sweptRepo struct {
 	commands            map[int64]bool
 	// heads has the head and base of each open pull request that was last listed.
 	heads map[int]string
+	// own has when each of Ralph's among them last changed.
+	own map[int]time.Time
 }
 
 type sweptIssue struct {
@@ -209,7 +211,8 @@ func (s *Sweeper) sweepRest(ctx context.Context, repo trigger.Repo, seen *sweptR
 }
 
 func (s *Sweeper) sweepComments(ctx context.Context, repo trigger.Repo, seen *sweptRepo) error {
-	if err := s.pace.Wait(ctx); err != nil {
+	self, err := s.app.Identity(ctx)
+	if err := errors.Join(err, s.pace.Wait(ctx)); err != nil {
 		return err
 	}
 	// Older commands on a run are found with its next event. Rounding to the hour lets GitHub answer "not modified",
@@ -220,7 +223,7 @@ func (s *Sweeper) sweepComments(ctx context.Context, repo trigger.Repo, seen *sw
 	}
 	commands := map[int64]bool{}
 	for _, c := range comments {
-		if _, ok := inbox.Parse(c.Body); !ok || c.Author.Bot {
+		if _, ok := inbox.Read(c.Body, self.Slug); !ok || c.Author.Bot {
 			continue
 		}
 		if commands[c.ID] = true; seen.commands[c.ID] {
@@ -228,7 +231,7 @@ func (s *Sweeper) sweepComments(ctx context.Context, repo trigger.Repo, seen *sw
 		}
 		err := s.queue.Enqueue(ctx, trigger.Event{
 			Kind: trigger.Commented, Repo: repo, Number: c.Number, Pull: c.Pull,
-			Sender: c.Author.Login, At: c.CreatedAt, Body: c.Body, CommentID: c.ID,
+			Sender: c.Author.Login, At: c.CreatedAt, Body: c.Body, CommentID: c.ID, Edited: c.UpdatedAt.After(c.CreatedAt),
 		})
 		if err != nil {
 			return err
@@ -260,6 +263,26 @@ func (s *Sweeper) sweepPulls(ctx context.Context, repo trigger.Repo, seen *swept
 		}
 	}
 	seen.heads = heads
+	return s.sweepOwnPulls(ctx, repo, seen, slices.DeleteFunc(pulls, func(p app.Pull) bool { return p.Author.Login != self.Login }))
+}
+
+// sweepOwnPulls queues an event for each of Ralph's pull requests that has changed, as a review or a comment makes it.
+func (s *Sweeper) sweepOwnPulls(ctx context.Context, repo trigger.Repo, seen *sweptRepo, pulls []app.Pull) error {
+	own := make(map[int]time.Time, len(pulls))
+	for _, p := range pulls {
+		before, known := seen.own[p.Number]
+		// Times have no fraction, so a change in the last moments may yet be followed by another with the same time.
+		if own[p.Number] = p.UpdatedAt; time.Since(p.UpdatedAt).Abs() < 2*time.Second {
+			own[p.Number] = time.Time{}
+		}
+		if before.Equal(p.UpdatedAt) || !known && time.Since(p.UpdatedAt) > time.Hour {
+			continue
+		}
+		if err := s.queue.Enqueue(ctx, trigger.Event{Kind: trigger.Changed, Repo: repo, Number: p.Number, Pull: true}); err != nil {
+			return err
+		}
+	}
+	seen.own = own
 	return nil
 }
 

@@ -52,7 +52,7 @@ func TestProseIsPlannedAndBuiltOnceApproved(t *testing.T) {
 	w.wantNoText("the questions", r.status(), "@writer")
 	w.wantText("the answer to an early approval", w.ask(r.number, "/ralph approve"), "No proposal is waiting")
 
-	w.repo.Comment("writer", r.number, "/ralph plan Paper only")
+	w.repo.Comment("writer", r.number, "Paper only")
 	r.proposed("Story 3", "`/ralph approve`")
 	w.repo.Comment("writer", r.number, "/ralph plan Drop the third story")
 	r.proposed(`"dependsOn"`, "`/ralph approve`")

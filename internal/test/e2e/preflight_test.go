@@ -93,6 +93,6 @@ func TestWhatIsMendedOnTheBaseReachesTheRun(t *testing.T) {
 	config, _ := w.repo.File("main", "ralph.json")
 	r.pushAsWriter("main", fakehub.Files{"install.sh": "true\n", "ralph.json": strings.Replace(config, "setup.sh", "./install.sh", 1)})
 	r.command("/ralph fix Round it").done()
-	r.wantCommits("chore: merge main", "feat: US-001 - Story 1", "chore: BUG-002 - Merge main", "fix: BUG-001 - Make the changes that writer asked for")
+	r.wantCommits("chore: merge main", "feat: US-001 - Story 1", "chore: BUG-001 - Merge main", "fix: BUG-002 - Round it")
 	w.wantSessions("implement", "", 2)
 }

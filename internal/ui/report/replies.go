@@ -26,7 +26,7 @@ func RepliesTo(body string) (comment int64, ok bool) {
 
 // Help lists the commands.
 func Help() string {
-	return strings.ReplaceAll(`Anyone with write access can put these at the start of a line, on the issue or on Ralph's pull request.
+	return strings.ReplaceAll(`Anyone with write access can put these at the start of a line, on the issue or on Ralph's pull request, also in a review.
 
 | Command | What it does |
 |---|---|
@@ -34,7 +34,8 @@ func Help() string {
 | "/ralph stop" | Ends the session in progress; nothing more is pushed |
 | "/ralph retry [--fresh] [--allow PATH] [hint]" | Goes on from the saved work, with fresh attempts for blocked stories and a fresh budget. "--fresh" discards that work |
 | "/ralph accept [ID]" | Passes an unconfirmed story, or all of them |
-| "/ralph fix TEXT" | Adds a BUG story for the change that you describe |
+| "/ralph fix TEXT" | Makes the change that you describe |
+| "/ralph TEXT", or a mention | Answers a question about the pull request, or makes a change to it |
 | "/ralph update" | Merges the base branch in |
 | "/ralph plan [answers]" | Proposes stories for an issue in plain prose |
 | "/ralph approve" | Builds the proposal that is shown |
@@ -66,7 +67,7 @@ func Doubts(doubts []Doubt) string {
 	return paragraphs("A fresh session read each story against the repository. It would still have to ask:", fit(items, "\n\n", Limit-1000))
 }
 
-// ThreadAnswer says what came of the review comment behind a story's criterion; "" while that is not known.
+// ThreadAnswer is ThreadReply for a record of version 1. Its words stay the same, so that no answer is posted twice.
 func ThreadAnswer(r *record.Record, links Links, id string, criterion int) string {
 	v, story := newView(r, links), *r.PRD.Story(id)
 	var commits []string

@@ -78,7 +78,16 @@ func bodies(r *record.Record, word func() string) map[string]string {
 	proposing, request := *r, *r.State.Request
 	request.Proposal = &record.Proposal{PRD: cut(word(), report.MaxProposal)}
 	proposing.State.Request, proposing.State.Halt = &request, &record.Halt{Reason: record.HaltProposal, Message: word()}
+	// A reply keeps its own paragraphs, lists and code.
+	line := func() string { return "a " + strings.Join(strings.Fields(word()), " ") + "." }
+	thread := record.Thread{
+		Topic: &record.Topic{Posts: []record.Post{{Text: word() + "!", New: true}}, Withheld: []string{word()}},
+		Reply: record.Reply{Outcome: record.Unchanged, Text: line() + "\n\n- " + line() + "\n```\n" + line() + "\n```\n" + line()},
+	}
+	reply, _ := report.ThreadReply(r, links, "", thread)
+	blocked, _ := report.ThreadReply(r, links, "ASK-0", thread)
 	return map[string]string{
+		"reply": reply, "blocked reply": blocked, "waiting": report.ThreadWaits(thread, halted.State.Halt, links),
 		"verification":       report.Verification(verification(word), links, report.Limit),
 		"not verified":       report.NotVerified(head, word(), word(), links),
 		"description":        report.Description(r, links, ""),

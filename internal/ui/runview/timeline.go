@@ -46,7 +46,7 @@ const (
 const stateChanged event.Kind = "state_changed"
 
 var outcomes = map[event.Kind]string{
-	event.StoryPassed: "passed", event.AttemptFailed: "failed", event.BugFiled: "rejected",
+	event.StoryPassed: "passed", event.AttemptFailed: "failed", event.BugFiled: "rejected", event.Replied: "replied",
 	event.StoryUnconfirmed: "unconfirmed", event.StoryBlocked: "blocked",
 }
 

@@ -1,0 +1,160 @@
+package inbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ralph/app"
+	"ralph/internal/config"
+	"ralph/internal/ui/report"
+)
+
+// Role is what someone's words count for.
+type Role int
+
+// The roles. Only an outsider's words are never passed on.
+const (
+	Outsider Role = iota
+	Writer
+	TrustedBot
+	Ralph
+)
+
+// CanWrite reports whether a user is a person with write access.
+func (in *Inbox) CanWrite(ctx context.Context, user app.User) (bool, error) {
+	if user.Bot || user.Login == "" || strings.HasSuffix(user.Login, "[bot]") {
+		return false, nil
+	}
+	if can, known := in.writers[user.Login]; known {
+		return can, nil
+	}
+	can, err := in.hub.CanWrite(ctx, user.Login)
+	if err == nil {
+		in.writers[user.Login] = can
+	}
+	return can, err
+}
+
+// TrustBotsOf makes the inbox trust the bots that a branch's ralph.json lists. Until then it trusts none.
+func (in *Inbox) TrustBotsOf(branch string) { in.branch, in.review = branch, nil }
+
+// ReviewConfig returns that branch's settings for reviews.
+func (in *Inbox) ReviewConfig(ctx context.Context) (config.Review, error) {
+	if in.branch == "" {
+		return config.Review{}, nil
+	}
+	if in.review == nil {
+		data, err := in.hub.File(ctx, in.branch, config.FileName)
+		if err != nil && !errors.Is(err, app.ErrNotFound) {
+			return config.Review{}, err
+		}
+		cfg, _, invalid := config.Parse(data)
+		if in.review = &cfg.Review; invalid != nil {
+			in.review = &config.Review{}
+		}
+	}
+	return *in.review, nil
+}
+
+// RoleOf returns a user's role. An account that is listed as a bot is one, even if it can write.
+func (in *Inbox) RoleOf(ctx context.Context, user app.User) (Role, error) {
+	if strings.EqualFold(user.Login, in.self.Login) {
+		return Ralph, nil
+	}
+	review, err := in.ReviewConfig(ctx)
+	if err != nil {
+		return Outsider, err
+	}
+	if slices.ContainsFunc(review.TrustedBots, func(bot string) bool { return strings.EqualFold(bot, user.Login) }) {
+		return TrustedBot, nil
+	}
+	if can, err := in.CanWrite(ctx, user); err != nil || !can {
+		return Outsider, err
+	}
+	return Writer, nil
+}
+
+// Text is something that was written on GitHub, once it is known who wrote it and who last edited it.
+type Text struct {
+	// Role is the author's.
+	Role Role
+	// Body is empty when the text is withheld. It is not yet redacted.
+	Body string
+	// Withheld is empty, or completes "It was withheld, because ...".
+	Withheld string
+}
+
+// Refusal returns markdown that says why the text of a post cannot be taken as a command, or "".
+func (t Text) Refusal(p app.Post) string {
+	if t.Withheld == "" && t.Role == Writer {
+		return ""
+	}
+	return report.Withheld(p.HTMLURL, cmp.Or(t.Withheld, "a bot wrote it or last edited it, and bots give no commands"))
+}
+
+// Judge is the rule for every text that reaches a session or is applied: no outsider wrote it, or last edited it.
+// For an issue, take edit from app.Repo.LastEdit.
+func (in *Inbox) Judge(ctx context.Context, author app.User, edit app.Edit) (Text, error) {
+	role, err := in.RoleOf(ctx, author)
+	if err != nil || role == Outsider {
+		return Text{Withheld: "its author " + lacks(author)}, err
+	}
+	if !edit.At.IsZero() {
+		editor, err := in.RoleOf(ctx, edit.Editor)
+		if err != nil || editor == Outsider {
+			return Text{Role: role, Withheld: fmt.Sprintf("it was last edited by %s, who %s", Name(edit.Editor), lacks(edit.Editor))}, err
+		}
+		if editor == TrustedBot {
+			// A bot's words get no more weight by standing under a writer's name.
+			role = TrustedBot
+		}
+	}
+	return Text{Role: role, Body: edit.Body}, nil
+}
+
+// Name returns a user's login for a sentence.
+func Name(user app.User) string {
+	if user.Login == "" {
+		return "an unknown account"
+	}
+	return "`" + user.Login + "`"
+}
+
+func lacks(user app.User) string {
+	if user.Bot {
+		return "is not in `review.trusted_bots`"
+	}
+	return "has no write access"
+}
+
+// Vet applies Judge to posts, in their order. Each body is read again together with its editor.
+func (in *Inbox) Vet(ctx context.Context, posts ...app.Post) ([]Text, error) {
+	var ids []string
+	for _, p := range posts {
+		if p.NodeID != "" {
+			ids = append(ids, p.NodeID)
+		}
+	}
+	edits, err := in.hub.LastEdits(ctx, ids)
+	// Where their times show no edit, a `/ralph stop` and the like need not wait for the GraphQL API.
+	if err != nil && slices.ContainsFunc(posts, func(p app.Post) bool { return p.Edited || p.Kind == app.InReview }) {
+		return nil, err
+	}
+	texts := make([]Text, len(posts))
+	for i, p := range posts {
+		edit, known := edits[p.NodeID]
+		if !known {
+			if edit.Body = p.Body; p.Edited {
+				edit.At = p.CreatedAt
+			}
+		}
+		if texts[i], err = in.Judge(ctx, p.Author, edit); err != nil {
+			return nil, err
+		}
+	}
+	return texts, nil
+}
