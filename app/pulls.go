@@ -177,6 +177,12 @@ func (r *Repo) EditPull(ctx context.Context, n int, body string) error {
 	return doing(r.write(ctx, req, nil), "editing pull request %d", n)
 }
 
+// ClosePull closes a pull request without merging it.
+func (r *Repo) ClosePull(ctx context.Context, n int) error {
+	req := call{method: http.MethodPatch, path: fmt.Sprintf("pulls/%d", n), body: map[string]string{"state": "closed"}}
+	return doing(r.write(ctx, req, nil), "closing pull request %d", n)
+}
+
 // SetDraft makes a pull request a draft, where the repository has drafts, or marks it ready for review.
 func (r *Repo) SetDraft(ctx context.Context, p Pull, draft bool) error {
 	if err := r.mayWrite(); err != nil {

@@ -63,6 +63,8 @@ func issueEvents(p *payload) []trigger.Event {
 		return only(labelled, p.Label.ralph() && !p.Sender.bot())
 	case "unlabeled":
 		return only(changed, p.Label.Name == "" || p.Label.ralph())
+	case "edited":
+		return only(changed, p.Issue.labelled() && !p.Sender.bot())
 	case "closed", "reopened", "deleted", "transferred":
 		return only(changed, p.Issue.Labels == nil || p.Issue.labelled())
 	}

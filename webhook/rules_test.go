@@ -41,7 +41,7 @@ func TestRules(t *testing.T) {
 		{"issues", "opened", ours, "labelled #3"},
 		{"issues", "opened", ours + fromBot, ""},
 		{"issues", "opened", theirs, ""},
-		{"issues", "edited", ours, ""},
+		{"issues", "edited", ours, "changed #3"},
 		{"issues", "unlabeled", theirs + `,"label":{"name":"ralph"}` + fromBot, "changed #3"},
 		{"issues", "unlabeled", ours + `,"label":{"name":"ralph:running"}`, ""},
 		{"issues", "closed", ours, "changed #3"},

@@ -143,7 +143,7 @@ func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, monitor *moni
 	w := s.cfg.Worker
 	policy := run.Policy{
 		RecordPrefix: w.RecordPrefix, AllowedOwners: s.cfg.AllowedOwners, DailyBudgetUSD: w.DailyBudgetUSD, PollInterval: w.PollInterval,
-		DashboardURL: s.cfg.Web.PublicURL, SubmoduleAccess: w.SubmoduleAccess, InstallTools: w.InstallTools, CacheLimit: w.CacheLimit,
+		DashboardURL: s.cfg.Web.PublicURL, SubmoduleAccess: w.SubmoduleAccess, InstallTools: w.InstallTools, NotifyURL: w.NotifyURL, CacheLimit: w.CacheLimit,
 	}
 	service := run.New(run.Config{
 		App: hub, Queue: queue, Data: data, Log: s.log, Redactor: s.redactor, Ledger: monitor.spend, Observe: monitor.note, Policy: policy,

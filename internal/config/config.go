@@ -21,12 +21,14 @@ type Config struct {
 	Acceptance Acceptance
 	// VerifyAuto verifies every pull request from the repository's own branches.
 	VerifyAuto bool
-	Limits     Limits
-	Proof      Proof
-	Guards     Guards
-	Parallel   int
-	Git        Git
-	Memory     Memory
+	// AutoApprove builds a proposal without waiting for a writer.
+	AutoApprove bool
+	Limits      Limits
+	Proof       Proof
+	Guards      Guards
+	Parallel    int
+	Git         Git
+	Memory      Memory
 	// PRDPath is files.prd; empty when it is not set.
 	PRDPath string
 }

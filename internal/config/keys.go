@@ -39,6 +39,9 @@ func (d *draft) rule() rule {
 		key("verify", "Evidence for pull requests that Ralph did not make.", object(
 			key("auto", "Whether every pull request from the repository's own branches is verified.", boolean(&d.VerifyAuto)),
 		)),
+		key("plan", "What happens to the stories that Ralph proposes.", object(
+			key("auto_approve", "Whether they are built at once, when the planner has no question.", boolean(&d.AutoApprove)),
+		)),
 		key("max_attempts", "Implementing sessions per story.", integer(&d.Limits.MaxAttempts, 1, 1000)),
 		key("max_iterations", "Implementing sessions per run. When left out, 50, or 4 a story if that is more.", iterations(&d.Limits)),
 		key("session_timeout", "Seconds that a session may last.", seconds(&d.Limits.SessionTimeout, 1)),

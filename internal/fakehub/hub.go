@@ -50,6 +50,8 @@ type Hub struct {
 	faults  faultList
 	log     requestLog
 	budgets budgets
+	// attachments has the content of each uploaded file, by its path.
+	attachments sync.Map
 
 	// mu guards what follows. It may be taken while a repository's lock is held, never the other way round.
 	mu            sync.Mutex

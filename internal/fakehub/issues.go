@@ -35,6 +35,7 @@ type issue struct {
 	closedAt  time.Time
 	revisions []revision // of the body, oldest first; the first is as it was opened
 	comments  int
+	subIssues []*issue
 	pull      *pull // nil for a plain issue
 }
 

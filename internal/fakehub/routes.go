@@ -48,6 +48,7 @@ var routes = []route{
 	{"GET /repos/{owner}/{repo}/issues/{issue_number}", 200, issuesOrPulls, onIssue(getIssue)},
 	{"PATCH /repos/{owner}/{repo}/issues/{issue_number}", 200, issuesOrPulls, onIssue(updateIssue)},
 	{"GET /repos/{owner}/{repo}/issues/{issue_number}/events", 200, issuesOrPulls, onIssue(listIssueEvents)},
+	{"GET /repos/{owner}/{repo}/issues/{issue_number}/sub_issues", 200, "issues", onIssue(listSubIssues)},
 	{"GET /repos/{owner}/{repo}/issues/{issue_number}/labels", 200, issuesOrPulls, onIssue(listIssueLabels)},
 	{"POST /repos/{owner}/{repo}/issues/{issue_number}/labels", 200, issuesOrPulls, onIssue(addIssueLabels)},
 	{"DELETE /repos/{owner}/{repo}/issues/{issue_number}/labels/{name}", 200, issuesOrPulls, onIssue(removeIssueLabel)},
@@ -126,6 +127,7 @@ func (h *Hub) router() http.Handler {
 	router.HandleFunc("/settings/apps/new", h.registerApp).Methods("POST")
 	router.HandleFunc("/organizations/{org}/settings/apps/new", h.registerApp).Methods("POST")
 	router.HandleFunc("/{pages:apps|github-apps}/{slug}/installations/new", h.installEverywhere).Methods("GET")
+	router.PathPrefix("/user-attachments/").HandlerFunc(h.serveAttachment).Methods("GET")
 	router.HandleFunc("/job-logs/{key}", h.serveLog).Methods("GET")
 	router.HandleFunc("/{owner}/{repo}/info/refs", h.serveGit).Methods("GET")
 	router.HandleFunc("/{owner}/{repo}/{service:git-upload-pack|git-receive-pack}", h.serveGit).Methods("POST")

@@ -87,6 +87,8 @@ func (w *world) tourIssues() {
 	w.api(404, "DELETE /issues/1/labels/a%2Fb", "")
 	w.equal(w.api(200, "GET /labels", "").get("#"), "3")
 	w.equal(w.api(200, "GET /issues/1/labels", "").get("1.name"), "ralph:running")
+	w.repo.AddSubIssue(1, 2)
+	w.equal(w.api(200, "GET /issues/1/sub_issues", "").get("0.number"), "2")
 	events := w.api(200, "GET /issues/1/events", "")
 	w.equal(events.get("0.event")+events.get("0.actor.login")+events.get("0.label.name"), "labeledwriterralph")
 }

@@ -209,7 +209,7 @@ func withStatuses(mine, branch prd.PRD, rec *record.Record) prd.PRD {
 		case own == nil && rec.Story(s.ID).Origin != "":
 			added = append(added, s)
 		case own != nil && own.Status == prd.Todo && !record.Replaced(s, *own):
-			own.Status, own.BlockedReason = s.Status, s.BlockedReason
+			own.TakeStatus(s)
 		}
 	}
 	mine.Stories = append(mine.Stories, added...)

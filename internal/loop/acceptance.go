@@ -53,7 +53,7 @@ func (t *testerLane) close() {
 // That ends the tester, unless the work will be taken up again.
 func (a *attempt) startTester(ctx context.Context, s *session) (wait func(error) error) {
 	request := acceptance.Request{
-		Input: a.work.checkInput(), Found: a.work.found, Story: a.story, Project: a.rec.PRD.Description,
+		Input: a.work.checkInput(), Found: a.work.found, Story: a.story, Project: a.project(ctx),
 		Conventions: a.conventions(), Hint: a.hint(), Session: s.Session,
 	}
 	saving := ctx

@@ -24,8 +24,9 @@ type attempt struct {
 	written bool
 	// learned is what the story's sessions have noted for later ones.
 	learned memory.Learnings
-	// promise is what the last session that finished declared.
+	// promise is what the last session that finished declared, and account what it said of its change.
 	promise agent.Promise
+	account string
 	// cutShort says why the last session did not finish, or is empty.
 	cutShort    string
 	checkpoints *checkpoints

@@ -50,7 +50,7 @@ func (a *attempt) hear(message string) {
 	learned := memory.Learned(message)
 	a.learned.Patterns = append(a.learned.Patterns, learned.Patterns...)
 	a.learned.Gotchas = append(a.learned.Gotchas, learned.Gotchas...)
-	a.promise = agent.ReadPromise(message)
+	a.promise, a.account = agent.ReadPromise(message), account(message)
 }
 
 // judgeSession holds a session's files to the guards, and returns its failure, or nil if the work can be checked.

@@ -64,6 +64,9 @@ func (l *lander) land(ctx context.Context, a *attempt) error {
 // commit makes the work's commit, and moves tx to it.
 func (l *lander) commit(ctx context.Context, tx *record.Tx, ended record.Attempt, w *work) error {
 	message := report.Commit{Type: w.kind.CommitType, Story: w.story}
+	if result := tx.Story(w.story.ID).Result; result != nil {
+		message.Account = result.Account
+	}
 	if request := tx.State.Request; request != nil {
 		message.Issue = request.Issue
 	}

@@ -57,6 +57,8 @@ type Options struct {
 	Package *ralphmd.Package
 	// Tools gives each checkout the programs that the repository names.
 	Tools mise.Provider
+	// Issue returns what is known now of the run's issue. It may be nil.
+	Issue func(context.Context) Issue
 	// CI returns what the repository's own CI said of a commit, in the job of that name. It may be nil.
 	CI func(ctx context.Context, commit, job string) record.CIResult
 	// DailyBudget, SpendLog and Holds may each be nil.

@@ -43,6 +43,8 @@ type briefing struct {
 	Attempt  int
 	// Kept is set when the files hold an earlier attempt's work.
 	Kept bool
+	// Issue is what the issue says besides its stories.
+	Issue string
 	// CutShort says why the last session did not finish.
 	CutShort  string
 	Feedback  string
@@ -69,7 +71,7 @@ func (a *attempt) prompt(ctx context.Context) (string, error) {
 		Config: a.Config, Project: a.rec.PRD, Gates: a.work.runnable(a.work.plan), LeftToCI: a.rec.LeftToCI(),
 		Memory: memory.Context(a.Repo.Tree(a.work.diff.After), a.Config.Memory, a.rec.Progress, a.story.Files),
 		Story:  a.story, Original: a.rec.PRD.Story(a.state().Parent),
-		Attempt: a.attemptNumber(), Kept: a.work.diff.After != a.work.diff.Before, CutShort: a.cutShort, Feedback: a.state().Feedback, Hint: a.hint(),
+		Attempt: a.attemptNumber(), Kept: a.work.diff.After != a.work.diff.Before, Issue: a.issue(ctx, a.rec).Text, CutShort: a.cutShort, Feedback: a.state().Feedback, Hint: a.hint(),
 		Allowed: cut.List(a.work.rules().Allowed, maxListed), Conflicts: cut.List(a.work.conflicts, maxListed),
 		Librarian: a.notesAreDue(a.rec), Lesson: a.kind.Correction, Owed: a.owedTests(), Excused: a.rec.State.Baseline.Excused,
 	}

@@ -19,6 +19,7 @@ func (a *attempt) recordResult(rec *record.Record, ended record.Attempt) []event
 		}
 	}
 	result := a.work.result
+	result.Account = a.account
 	for _, image := range a.work.found.Images {
 		path := imagePath(id, image)
 		rec.Attach(path, image.Object)

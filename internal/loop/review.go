@@ -105,7 +105,7 @@ func (a *attempt) runPanel(ctx context.Context, s *session) (verdict review.Verd
 		return verdict, err
 	}
 	if request.Session = s.Session; len(request.Images) > 0 {
-		request.Session.ReadDirs = []string{filepath.Join(w.lane.Site.Temp, runner.ArtifactDir)}
+		request.Session.ReadDirs = append(slices.Clip(s.ReadDirs), filepath.Join(w.lane.Site.Temp, runner.ArtifactDir))
 	}
 	err = s.run(ctx, func() (_ record.Spend, err error) {
 		verdict, err = a.sessions.panel.Judge(ctx, request, func() error { return w.restore(ctx) })
@@ -142,7 +142,7 @@ func (a *attempt) reviewRequest(ctx context.Context, before string) (request rev
 		}
 	}
 	request, err = review.NewRequest(ctx, a.Repo, change, w.found)
-	request.Story, request.Original, request.Project = a.story, a.rec.PRD.Story(a.state().Parent), a.rec.PRD.Description
+	request.Story, request.Original, request.Project = a.story, a.rec.PRD.Story(a.state().Parent), a.project(ctx)
 	request.Story.Criteria = criterion.ToJudge(a.story)
 	request.TestsSuffice, request.Conventions, request.Guards, request.Hint = a.testsSuffice(), a.conventions(), a.Config.Guards, a.hint()
 	return request, err

@@ -37,7 +37,7 @@ type Issue struct {
 	// Path is clean and lies inside the repository.
 	Path string
 	Args map[string]string
-	// Prose is the body without its HTML comments.
+	// Prose is what the body says besides its stories, without HTML comments. It is empty when they hold all of it.
 	Prose    string
 	Warnings []string
 }
@@ -87,7 +87,7 @@ func (in issueReader) read() (Issue, error) {
 	doc := scanMarkdown(in.lines)
 	withCriteria := slices.ContainsFunc(doc.stories, func(s markdownStory) bool { return s.labelled })
 	if len(certain) > 0 && !withCriteria {
-		return readOnly(certain)
+		return in.readBlock(certain)
 	}
 	if issue, ok, err := in.readMarkdown(in.text, 0, in.lines); ok {
 		return issue, err
@@ -96,7 +96,7 @@ func (in issueReader) read() (Issue, error) {
 		return issue, err
 	}
 	if len(likely) > 0 {
-		return readOnly(likely)
+		return in.readBlock(likely)
 	}
 	r := report{}
 	for _, b := range samples {
@@ -163,11 +163,32 @@ func (in issueReader) readFencedMarkdown(blocks []block, alone bool) (Issue, boo
 	for _, b := range blocks {
 		if alone || b.language == "markdown" || b.language == "md" {
 			if issue, ok, err := in.readMarkdown(b.text, b.linesAbove, textfile.Lines(textfile.BlankComments(b.text))); ok {
+				issue.Prose = in.beside(b)
 				return issue, true, err
 			}
 		}
 	}
 	return Issue{}, false, nil
+}
+
+// readBlock is readOnly, with the text around the block.
+func (in issueReader) readBlock(blocks []block) (Issue, error) {
+	issue, err := readOnly(blocks)
+	issue.Prose = in.beside(blocks[0])
+	return issue, err
+}
+
+// beside returns the text around a block, or "" if that is only what a form leaves behind.
+func (in issueReader) beside(b block) string {
+	lines := outside(in.lines, []block{b})
+	if onlyScaffolding(lines, false) {
+		return ""
+	}
+	var text strings.Builder
+	for _, l := range lines {
+		text.WriteString(l.Text + "\n")
+	}
+	return paragraphs(text.String())
 }
 
 // readOnly reads the one block that is for Ralph, and refuses to choose among several.

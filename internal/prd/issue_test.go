@@ -72,7 +72,7 @@ func TestWeakShapesNeedAnInvitation(t *testing.T) {
 func TestIssuePointsElsewhere(t *testing.T) {
 	for body, want := range map[string]Issue{
 		`{"prd": "./docs/tickets/"}`:                         {Kind: KindSource, Path: "docs/tickets"},
-		"Go on:\n" + fence("json", `{"PRD": "prd.json"}`):    {Kind: KindSource, Path: "prd.json"},
+		"Go on:\n" + fence("json", `{"PRD": "prd.json"}`):    {Kind: KindSource, Path: "prd.json", Prose: "Go on:"},
 		`{"loop": "loops/tidy", "args": {"n": 3, "p": "x"}}`: {Kind: KindLoop, Path: "loops/tidy", Args: map[string]string{"n": "3", "p": "x"}},
 	} {
 		issue, err := FromIssue("", body)

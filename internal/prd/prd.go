@@ -46,6 +46,9 @@ type Story struct {
 	CommitMessage string
 }
 
+// TakeStatus gives s the status that another copy of it has.
+func (s *Story) TakeStatus(from Story) { s.Status, s.BlockedReason = from.Status, from.BlockedReason }
+
 // Story returns the story with that id, or nil.
 func (p *PRD) Story(id string) *Story {
 	i := slices.IndexFunc(p.Stories, func(s Story) bool { return s.ID == id })

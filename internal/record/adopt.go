@@ -97,6 +97,11 @@ func keepStatus(r *Record, before prd.Story, now *prd.Story) (overruled bool) {
 	switch state := r.Story(before.ID); {
 	case before.Status == prd.Done:
 		now.Status, now.BlockedReason = prd.Done, ""
+	case state.SkippedBy != "" && !rewritten(before, *now):
+		now.Status, now.BlockedReason = prd.Skipped, ""
+	case state.SkippedBy != "":
+		state.SkippedBy = ""
+		return true
 	case now.Status == prd.Done && state.Result != nil:
 		state.AcceptedBy = "an edit to the stories"
 		return true

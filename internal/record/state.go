@@ -53,6 +53,13 @@ type Request struct {
 	// Planning asks for a proposal or a check of the stories; Proposal is the answer.
 	Planning *Planning `json:"planning,omitempty"`
 	Proposal *Proposal `json:"proposal,omitempty"`
+	// Unlisted asks the next worker to look for the issues that this one lists. Epic is set if there are any.
+	Unlisted bool  `json:"unlisted,omitempty"`
+	Epic     *Epic `json:"epic,omitempty"`
+	// Withheld has a sentence for each comment or attachment of the issue that sessions do not get.
+	Withheld []string     `json:"withheld,omitempty"`
+	Edit     *Edit        `json:"edit,omitempty"`
+	Earlier  []EarlierRun `json:"earlier,omitempty"`
 }
 
 // Planning is a request for a read-only session that has not run yet.
@@ -77,7 +84,12 @@ type Proposal struct {
 	Answers    []string  `json:"answers,omitempty"`
 	At         time.Time `json:"at"`
 	ApprovedBy string    `json:"approved_by,omitempty"`
+	// Assumptions are what the planner took for granted.
+	Assumptions []string `json:"assumptions,omitempty"`
 }
+
+// AutoApproved stands in ApprovedBy for a proposal that no person has approved. No login has a dot.
+const AutoApproved = "plan.auto_approve"
 
 // Branch is where the work goes.
 type Branch struct {
@@ -190,6 +202,8 @@ type Halt struct {
 	// credit from one whose login is refused.
 	Provider string `json:"provider,omitempty"`
 	Credit   bool   `json:"credit,omitempty"`
+	// Follows is set when another run met the provider's fault first, and tells people of it.
+	Follows bool `json:"follows,omitempty"`
 }
 
 // NeedsPerson reports whether waiting is not enough. A run may need its operator, and still try again by itself.

@@ -50,6 +50,8 @@ type Story struct {
 	Held       *Held       `json:"held,omitempty"`
 	// Discards counts the times that a person has thrown the story's saved work away.
 	Discards int `json:"discards,omitempty"`
+	// SkippedBy is who gave the story up.
+	SkippedBy string `json:"skipped_by,omitempty"`
 	// Killed is set once a signal has killed a gate with the story's change, and not without it.
 	Killed bool `json:"killed,omitempty"`
 	// Unconfirmed says why committed work does not count as a pass; AcceptedBy is who passed it anyway.
@@ -86,6 +88,8 @@ type Result struct {
 	// Commit is empty when the story changed nothing.
 	Commit string `json:"commit,omitempty"`
 	Gates  []Gate `json:"gates,omitempty"`
+	// Account is what the last session said of its change, on one line.
+	Account string `json:"account,omitempty"`
 	// Type is the one that the story was held to: `feat` for a `docs` or `test` story that changes source.
 	Type  prd.Type `json:"type,omitempty"`
 	Proof Proof    `json:"proof,omitempty"`

@@ -3,7 +3,9 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -132,13 +134,17 @@ func (b *baseBranch) readStories(path string) (p prd.PRD, warnings []string, err
 // checkouts returns what makes the checkouts of a branch, which holds the base up to the commit start, if it has begun.
 func (b *baseBranch) checkouts(branch, start string) (checkout.Factory, error) {
 	cache, err := b.worker.Data.Cache(b.repo.ID)
+	err = errors.Join(err, os.MkdirAll(attachmentDir(b.dir), 0o755))
 	return checkout.Factory{
 		// The branch may still hold a submodule that the base has dropped since they parted.
-		Source: b.contents.Source(b.commit, cmp.Or(start, b.commit)), Read: b.contents.Readable(),
+		Source: b.contents.Source(b.commit, cmp.Or(start, b.commit)), Read: append(b.contents.Readable(), attachmentDir(b.dir)),
 		Dir: filepath.Join(b.dir, "checkouts"), Cache: cache, Branch: branch,
 		Site: b.site,
 	}, err
 }
+
+// attachmentDir returns the directory, in a run's scratch space, that sessions can read the files from.
+func attachmentDir(scratch string) string { return filepath.Join(scratch, "attachments") }
 
 // site returns a confined place for this repository's commands.
 func (b *baseBranch) site(layout sandbox.Layout) (proc.Site, error) {

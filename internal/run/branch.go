@@ -102,7 +102,10 @@ func (b *branchSetup) create(ctx context.Context) error {
 		return err
 	}
 	// Ralph pushes only to branches of its own making, and the push fails for a name that is taken.
-	for try, name := 1, first; try <= maxBranchTries; try, name = try+1, fmt.Sprintf("%s-%d", first, try+1) {
+	for try, name := 1, first; try <= maxBranchTries+len(rec.State.Request.Earlier); try, name = try+1, fmt.Sprintf("%s-%d", first, try+1) {
+		if slices.ContainsFunc(rec.State.Request.Earlier, func(earlier record.EarlierRun) bool { return earlier.Branch == name }) {
+			continue
+		}
 		if err := b.createAs(ctx, rec, name); !errors.Is(err, store.ErrBranchExists) {
 			return err
 		}

@@ -38,6 +38,8 @@ var commands = map[string]command{
 	"stop":     {prepare: (*commander).stop, needsRun: true},
 	"retry":    {prepare: (*commander).retry, needsRun: true},
 	"accept":   {prepare: (*commander).accept, needsRun: true},
+	"skip":     {prepare: (*commander).skip, needsRun: true},
+	"restart":  {prepare: (*commander).restart, needsRun: true},
 	"fix":      {prepare: (*commander).fix, needsRun: true},
 	verifyVerb: {prepare: (*commander).verify, readOnly: true},
 	"update":   {prepare: (*commander).update, needsRun: true},
@@ -106,19 +108,13 @@ func (c *commander) retryEffect(ctx context.Context, text string, gh hubstate.St
 	if err != nil {
 		return nil, reply(err.Error() + ".")
 	}
-	body := c.redactor.String(gh.Issue.Body)
-	if body != c.store.Record().State.Request.Body {
-		var vouched bool
-		if body, vouched, err = c.intake.vouchedBody(ctx, time.Time{}); err != nil && !errors.Is(err, app.ErrNotFound) {
-			return nil, err
-		}
-		if !vouched {
-			return nil, reply(askForLabel)
-		}
+	body, err := c.presentBody(ctx, gh)
+	if err != nil {
+		return nil, err
 	}
 	return func(rec *record.Record) error {
 		wasDone, known := rec.Phase() == record.Done, rec.State.Warnings
-		if restart(rec, body, hint, allow); fresh {
+		if goOn(rec, body, hint, allow); fresh {
 			rec.DiscardSavedWork()
 		}
 		if wasDone && rec.Phase() == record.Done && !rec.Answering() {
@@ -130,6 +126,18 @@ func (c *commander) retryEffect(ctx context.Context, text string, gh hubstate.St
 		}
 		return nil
 	}, nil
+}
+
+// presentBody returns the issue's text, or a reply if someone without write access has changed it.
+func (c *commander) presentBody(ctx context.Context, gh hubstate.State) (string, error) {
+	if body := c.redactor.String(gh.Issue.Body); body == c.store.Record().State.Request.Body {
+		return body, nil
+	}
+	body, vouched, err := c.intake.vouchedBody(ctx, time.Time{})
+	if !vouched && (err == nil || errors.Is(err, app.ErrNotFound)) {
+		return "", reply(askForLabel)
+	}
+	return body, err
 }
 
 func (*commander) accept(_ context.Context, cmd inbox.Command, _ *hubstate.State) (effect, error) {

@@ -15,6 +15,8 @@ import (
 	"ralph/internal/record/event"
 	"ralph/internal/run/halt"
 	"ralph/internal/run/hubstate"
+	"ralph/internal/run/issuetext"
+	"ralph/internal/run/store"
 	"ralph/internal/server/datadir"
 	"ralph/internal/trigger"
 )
@@ -37,6 +39,7 @@ type driver struct {
 	base     *baseBranch
 	stops    *stopFinder
 	holds    *providerHolds
+	issue    *issuetext.Reader
 	// watcher is nil until the loop starts.
 	watcher *watcher
 	// orphaned is set when the last worker died, perhaps before it had published its last push.
@@ -47,6 +50,7 @@ func (s *Service) newDriver(r *issueRun, draining <-chan struct{}) *driver {
 	return &driver{
 		cfg: &s.cfg, run: r, draining: draining,
 		base:  &baseBranch{worker: &s.cfg, store: r.store, repo: r.target.Repo, defaultBranch: r.info.DefaultBranch, dir: r.dir},
+		issue: &issuetext.Reader{Hub: r.hub, Info: r.info, Self: r.self, Redactor: s.cfg.Redactor, Number: r.target.Issue, Dir: attachmentDir(r.dir)},
 		holds: &providerHolds{holds: s.cfg.Holds, run: r, trying: map[string]bool{}},
 		stops: &stopFinder{target: r.target, hub: r.hub, self: r.self, redactor: s.cfg.Redactor, handle: s.Handle},
 	}
@@ -65,6 +69,7 @@ func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan s
 	if r.store.Record() == nil {
 		return hubstate.UnlessGone(s.cfg.Log, t.Repo, s.verifyPull(ctx, r))
 	}
+	r.store.Pin()
 	d := s.newDriver(r, draining)
 	defer func() { d.base.contents.Close() }()
 	if admitted, err := d.holds.admit(ctx, r.store.Record().ThreadsHalt()); !admitted {
@@ -92,7 +97,10 @@ func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan s
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
-	return hubstate.UnlessGone(s.cfg.Log, t.Repo, d.leave(ctx, entered, err))
+	if err = d.leave(ctx, entered, err); errors.Is(err, store.ErrRestarted) {
+		return nil
+	}
+	return hubstate.UnlessGone(s.cfg.Log, t.Repo, err)
 }
 
 // enter marks the run as being worked on, unless there is nothing to do. If it is marked already, the last worker died,
@@ -102,6 +110,7 @@ func (d *driver) enter(ctx context.Context) (entered bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	d.issue.NoteCount(gh.Issue.Comments)
 	if err := d.run.haltIfEnded(ctx, gh); err != nil {
 		return false, err
 	}
@@ -252,7 +261,7 @@ func (d *driver) publishEnd(ctx context.Context, again bool) error {
 	if err != nil {
 		return err
 	}
-	if err := d.run.haltIfEnded(ctx, gh); err != nil {
+	if err := errors.Join(d.run.haltIfEnded(ctx, gh), d.run.intake.noteEdit(ctx, gh)); err != nil {
 		return err
 	}
 	if again {
@@ -283,10 +292,13 @@ func (d *driver) work(ctx context.Context) error {
 	if err := checkDisk(d.cfg.Data); err != nil {
 		return err
 	}
+	if err := d.readListedIssues(ctx); err != nil {
+		return err
+	}
 	if d.run.store.Record().State.Request.Planning != nil {
 		sessions := &planSessions{
 			issue: d.run.target.Issue, store: d.run.store, inbox: d.run.inbox, base: d.base, agents: d.cfg.Agents,
-			budget: newDailyBudget(d.cfg, d.run), spendLog: newSpendLog(d.cfg, d.run), holds: d.holds, draining: d.draining, observe: d.observe,
+			budget: newDailyBudget(d.cfg, d.run), spendLog: newSpendLog(d.cfg, d.run), holds: d.holds, text: d.issue, draining: d.draining, observe: d.observe,
 		}
 		return sessions.run(ctx)
 	}
@@ -348,6 +360,7 @@ func (d *driver) fence(ctx context.Context, rec *record.Record) (*record.Halt, e
 	if err != nil {
 		return nil, err
 	}
+	d.issue.NoteCount(gh.Issue.Comments)
 	ended := gh.Halt()
 	// The watcher's next poll would only repeat these requests, so it is put off.
 	if ended == nil && d.watcher != nil {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -37,6 +38,44 @@ func (d *driver) readSource(ctx context.Context) error {
 	})
 }
 
+// readListedIssues makes stories of the issue's sub-issues and of the issues that it lists, if it has any.
+func (d *driver) readListedIssues(ctx context.Context) error {
+	request := d.run.store.Record().State.Request
+	if !request.Unlisted || checking(d.run.store.Record()) {
+		return nil
+	}
+	stories, epic, err := d.issue.Listed(ctx, request.Body, d.base.name())
+	if err != nil {
+		return err
+	}
+	var stop error
+	err = d.run.store.Update(ctx, func(rec *record.Record) error {
+		now := rec.State.Request
+		if stop = nil; now.Body != request.Body {
+			return record.ErrUnchanged
+		}
+		own, unreadable := prd.FromIssue(now.Title, now.Body)
+		wasEpic := now.Epic != nil
+		now.Unlisted = false
+		switch {
+		case epic == nil && unreadable != nil:
+			stop = halt.Error{Halt: invalidPRD(unreadable)}
+		case epic == nil && wasEpic:
+			now.Epic = nil
+			adopt(rec, own, true, "")
+		case epic == nil, !wasEpic && rec.State.Allowance.Iterations+rec.State.Spend.Sessions > 0 && rec.State.Branch.Name != "":
+			// Work on the issue's own text has begun.
+		default:
+			now.Epic, now.Planning, now.Proposal, rec.State.Warnings = epic, nil, nil, nil
+			if rec.Adopt(stories, record.RecordWins); rec.Next() == "" && rec.State.Branch.Name == "" {
+				stop = halt.CannotStart("None of the issues that this one lists can be built: each is closed, ticked or withheld.", "")
+			}
+		}
+		return nil
+	})
+	return cmp.Or(err, stop)
+}
+
 // options returns what the loop needs, but for its workspace and events.
 func (d *driver) options(ctx context.Context) (loop.Options, error) {
 	opts := loop.Options{
@@ -46,6 +85,10 @@ func (d *driver) options(ctx context.Context) (loop.Options, error) {
 		Owned: func(path string) bool { return path == record.PRDFile },
 	}
 	files, state := d.run.store.Repo.Tree(d.base.commit), d.run.store.Record().State
+	if _, err := d.issue.Read(ctx, state.Request, d.base.name()); err != nil {
+		return opts, err
+	}
+	opts.Issue = d.issue.Current
 	if path := state.Request.Source; path != "" {
 		stories, err := source.Open(files, path)
 		if err != nil {

@@ -100,7 +100,12 @@ func (s *Service) handleIssue(ctx context.Context, t trigger.Target, e trigger.E
 	if gh.Pull == nil {
 		gh.Pull = pull
 	}
+	before := r.store.Record()
 	err = r.applyRequests(ctx, e, &gh)
+	if now := r.store.Record(); before != nil && now != nil && before.State.Health.Working && !now.State.Started.Equal(before.State.Started) {
+		// The run was restarted, and its worker has the old one.
+		err = errors.Join(err, r.queue.Interrupt(ctx, r.target))
+	}
 	var refused *record.RefusedError
 	if errors.As(err, &refused) {
 		return true, r.publisher.PublishRefusal(ctx, gh, refused)

@@ -50,6 +50,7 @@ func (p *providerHolds) Check(ctx context.Context, providers []string) *record.H
 		p.warn(err)
 		if p.trying[provider] = trying; wait != nil {
 			p.warn(p.holds.Wait(ctx, provider, p.run.target))
+			wait.Follows = true
 			wait.Message += " Every run that needs this provider waits, while one at a time tries again."
 			return &wait.Halt
 		}
@@ -67,7 +68,7 @@ func (p *providerHolds) Hold(ctx context.Context, h *record.Halt) *record.Halt {
 	p.trying[h.Provider], p.insist = false, false
 	p.warn(err)
 	p.warn(p.holds.Wait(ctx, h.Provider, p.run.target))
-	if isNew {
+	if held.Follows = !isNew; isNew {
 		p.run.log.WithField("provider", h.Provider).WithField("until", held.Until).WithField("cause", held.Output).Warn("the provider's runs are held")
 	}
 	return &held

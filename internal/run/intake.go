@@ -17,6 +17,7 @@ import (
 	"ralph/internal/run/halt"
 	"ralph/internal/run/hubstate"
 	"ralph/internal/run/inbox"
+	"ralph/internal/run/publish"
 	"ralph/internal/run/store"
 	"ralph/internal/text/redact"
 	"ralph/internal/trigger"
@@ -36,7 +37,7 @@ type intake struct {
 }
 
 // applyLabel starts a run, or starts it again, when a writer has put the label on.
-func (in *intake) applyLabel(ctx context.Context, e trigger.Event, gh hubstate.State) error {
+func (in *intake) applyLabel(ctx context.Context, e trigger.Event, gh *hubstate.State) error {
 	if !gh.Issue.Open || !hubstate.HasLabel(gh.Issue, trigger.Label) {
 		return nil
 	}
@@ -68,9 +69,16 @@ func (in *intake) applyLabel(ctx context.Context, e trigger.Event, gh hubstate.S
 		}
 	}
 	in.log.WithField("sender", labelling.Actor.Login).Info("the issue was labelled")
+	afresh := gh.Pull != nil && !gh.Pull.Open && isNew(labelling, in.store.Record().State.Request)
+	if afresh {
+		gh.Pull = nil
+	}
 	return in.store.Update(ctx, func(rec *record.Record) error {
 		if !wanted(rec) {
 			return record.ErrUnchanged
+		}
+		if _, commit := in.store.Latest(); afresh {
+			rec.Restart(commit)
 		}
 		request := rec.State.Request
 		request.Issue, request.Title, request.Requester = in.issue, in.redactor.String(title), labelling.Actor.Login
@@ -82,7 +90,7 @@ func (in *intake) applyLabel(ctx context.Context, e trigger.Event, gh hubstate.S
 			rec.State.HaltWith(halt.New(record.HaltEdited, askForLabel))
 			return nil
 		}
-		restart(rec, body, "", nil)
+		goOn(rec, body, "", nil)
 		return nil
 	})
 }
@@ -132,12 +140,18 @@ func (in *intake) vouchedBody(ctx context.Context, seen time.Time) (body string,
 	return in.redactor.String(edit.Body), vouched, err
 }
 
-// restart lets a run go on from a body that a writer has vouched for.
-func restart(rec *record.Record, body, hint string, allow []string) {
+// goOn lets a run go on from a body that a writer has vouched for.
+func goOn(rec *record.Record, body, hint string, allow []string) {
 	request := rec.State.Request
 	changed := body != request.Body
-	request.Body = body
+	request.Body, request.Edit = body, nil
 	issue, err := prd.FromIssue(request.Title, body)
+	if strings.TrimSpace(prd.StripComments(body)) == "" {
+		// Its sub-issues may say it all.
+		request.Unlisted = true
+		rec.Retry(hint, allow)
+		return
+	}
 	// What was approved stands in for the text that it was planned from, until an edit brings a list of stories.
 	if p := request.Proposal; p == nil || p.ApprovedBy == "" || changed && !issue.Ticket {
 		if err == nil {
@@ -147,7 +161,11 @@ func restart(rec *record.Record, body, hint string, allow []string) {
 			rec.State.HaltWith(invalidPRD(err))
 			return
 		}
-		adopt(rec, issue, changed, hint)
+		// An issue that has no list of stories may list other issues, which only a worker can read.
+		if request.Unlisted = issue.Kind == prd.KindProse || issue.Ticket; !request.Unlisted || request.Epic == nil {
+			request.Epic = nil
+			adopt(rec, issue, changed, hint)
+		}
 	}
 	rec.Retry(hint, allow)
 }
@@ -198,7 +216,9 @@ func invalidPRD(err error) *record.Halt {
 
 // hasHadCommand reports whether a person has given the run a command, which no old delivery may overrule.
 func hasHadCommand(rec *record.Record) bool {
-	return slices.ContainsFunc(rec.State.Request.Handled, func(key string) bool { return !strings.HasPrefix(key, "delivery:") })
+	return slices.ContainsFunc(rec.State.Request.Handled, func(key string) bool {
+		return !strings.HasPrefix(key, "delivery:") && !strings.HasPrefix(key, publish.ToldPrefix)
+	})
 }
 
 func handled(rec *record.Record, key string) bool {

@@ -84,7 +84,7 @@ func (r *issueRun) connect(cfg *Config) {
 	r.inbox = inbox.New(r.hub, r.self, cfg.Redactor)
 	r.publisher = &publish.Publisher{
 		Hub: r.hub, Info: r.info, Self: r.self, Target: r.target, Store: r.store,
-		Redactor: cfg.Redactor, Log: r.log, Observe: cfg.Observe, DashboardURL: cfg.DashboardURL,
+		Redactor: cfg.Redactor, Log: r.log, Observe: cfg.Observe, DashboardURL: cfg.DashboardURL, NotifyURL: cfg.NotifyURL,
 	}
 	r.intake = &intake{issue: r.target.Issue, hub: r.hub, store: r.store, inbox: r.inbox, redactor: cfg.Redactor, log: r.log}
 	r.commander = &commander{
@@ -109,7 +109,7 @@ func (r *issueRun) locked(ctx context.Context, do func() error) error {
 
 // applyRequests writes into the record what people have asked for since it was last read.
 func (r *issueRun) applyRequests(ctx context.Context, e trigger.Event, gh *hubstate.State) error {
-	if err := r.intake.applyLabel(ctx, e, *gh); err != nil {
+	if err := r.intake.applyLabel(ctx, e, gh); err != nil {
 		return err
 	}
 	if err := r.applyDiscussion(ctx, e, gh); err != nil || r.store.Record() == nil {
@@ -118,7 +118,7 @@ func (r *issueRun) applyRequests(ctx context.Context, e trigger.Event, gh *hubst
 	if err := r.commander.applyButtons(ctx, e, *gh); err != nil {
 		return err
 	}
-	if err := r.haltIfEnded(ctx, *gh); err != nil {
+	if err := errors.Join(r.haltIfEnded(ctx, *gh), r.intake.noteEdit(ctx, *gh)); err != nil {
 		return err
 	}
 	return r.followUps.apply(ctx, *gh)

@@ -15,6 +15,7 @@ import (
 	"ralph/internal/record/event"
 	"ralph/internal/run/halt"
 	"ralph/internal/run/inbox"
+	"ralph/internal/run/issuetext"
 	"ralph/internal/run/store"
 	"ralph/internal/text/cut"
 	"ralph/internal/text/escape"
@@ -32,6 +33,7 @@ type planSessions struct {
 	budget   dailyBudget
 	spendLog spendLog
 	holds    *providerHolds
+	text     *issuetext.Reader
 	draining <-chan struct{}
 	observe  func(event.Event)
 }
@@ -151,18 +153,32 @@ func (p *planSessions) newPlanner(ctx context.Context, asked *record.Planning) (
 
 func (p *planSessions) propose(ctx context.Context, planner *plan.Planner, asked *record.Planning) (func(*record.Record), error) {
 	request := p.store.Record().State.Request
-	brief := plan.Brief{Idea: request.Title + "\n\n" + prd.StripComments(request.Body), Answers: asked.Answers}
+	// The planner gets the issue's own text as its idea.
+	issue, err := p.text.ReadDiscussion(ctx, request, p.base.name())
+	if err != nil {
+		return nil, err
+	}
+	// `/ralph plan` on an issue that has no label builds nothing.
+	automatic := p.base.config.AutoApprove && !request.LabelledAt.IsZero()
+	brief := plan.Brief{Idea: request.Title + "\n\n" + prd.StripComments(request.Body), Answers: asked.Answers, Discussion: issue.Text, Unattended: automatic}
 	if earlier := request.Proposal; earlier != nil {
 		brief.Earlier = earlier.PRD + strings.Join(earlier.Questions, "\n")
 	}
+	planner.Session.ReadDirs = issue.Dirs
 	outcome, err := planner.Propose(ctx, brief)
-	proposal := &record.Proposal{Questions: outcome.Questions, Answers: asked.Answers, At: time.Now().UTC()}
+	proposal := &record.Proposal{Questions: outcome.Questions, Assumptions: outcome.Assumptions, Answers: asked.Answers, At: time.Now().UTC()}
 	message := "Ralph has questions before it can propose stories. Nothing has been built."
 	if len(outcome.Questions) == 0 {
 		proposal.PRD, message = escape.Shown(string(prd.Marshal(outcome.PRD))), "Ralph proposes these stories. Nothing is built until a writer approves them."
 	}
 	return func(rec *record.Record) {
-		rec.State.Request.Proposal = proposal
+		rec.State.Request.Proposal, rec.State.Request.Withheld = proposal, issue.Withheld
+		if automatic && proposal.PRD != "" && rec.Phase() == record.Running {
+			proposal.ApprovedBy = record.AutoApproved
+			rec.Adopt(outcome.PRD, record.RecordWins)
+			rec.CloseProtectedPaths()
+			return
+		}
 		rec.State.Warnings = p.base.renewWarnings(rec.State.Warnings, outcome.PRD, true)
 		haltUnlessHalted(rec, halt.New(record.HaltProposal, message))
 	}, err

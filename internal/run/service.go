@@ -64,6 +64,8 @@ type Policy struct {
 	PollInterval   time.Duration
 	// DashboardURL is empty when there is no dashboard to link to.
 	DashboardURL string
+	// NotifyURL is told when a run is ready or needs a person. It may be empty.
+	NotifyURL string
 	// InstallTools is false when runs use only what is on PATH.
 	InstallTools bool
 	// CacheLimit is how many bytes the data directory's caches, mirrors and tools may take.

@@ -59,18 +59,26 @@ type Brief struct {
 	Answers []string
 	// NoQuestions asks for stories, whatever is unclear.
 	NoQuestions bool
+	// Unattended says that the stories will be built with no person having seen them.
+	Unattended bool
+	// Discussion is what writers have said on the issue, and what is attached to it.
+	Discussion string
 }
 
 // Proposal is either questions or a PRD.
 type Proposal struct {
 	Questions []string
 	PRD       prd.PRD
+	// Assumptions are what the planner took for granted in the PRD.
+	Assumptions []string
 }
 
 // Propose returns the questions that an idea raises or, when none matters, its stories.
 func (p *Planner) Propose(ctx context.Context, brief Brief) (proposal Proposal, err error) {
 	err = p.ask(ctx, "propose.md", brief, func(message string) error {
-		proposal, err = readProposal(message, brief.NoQuestions)
+		if proposal, err = readProposal(message, brief.NoQuestions); len(proposal.PRD.Stories) > 0 {
+			proposal.Assumptions = readAssumptions(message)
+		}
 		return err
 	})
 	return proposal, err
@@ -101,6 +109,14 @@ func readProposal(message string, noQuestions bool) (Proposal, error) {
 		return Proposal{}, errors.Join(errors.New("the message does not end with a JSON object of stories or questions"), err)
 	}
 	return checkProposal(issue.PRD)
+}
+
+func readAssumptions(message string) []string {
+	var answer struct {
+		Assumptions []string `json:"assumptions"`
+	}
+	_ = json.Unmarshal(lastObject(message), &answer) // any other shape has none
+	return tidy(answer.Assumptions)
 }
 
 // tidy returns the first few questions, each as one line.

@@ -40,6 +40,8 @@ type Publisher struct {
 	Observe func(trigger.Target, event.Event)
 	// DashboardURL is empty when there is no dashboard to link to.
 	DashboardURL string
+	// NotifyURL may be empty.
+	NotifyURL string
 }
 
 // Links returns the addresses that a report on the run refers to.
@@ -62,13 +64,27 @@ func (p *Publisher) Publish(ctx context.Context, gh hubstate.State) error {
 	if _, err := p.publishStatus(ctx, report.Status(rec, p.Links(), nil)); err != nil {
 		return err
 	}
+	// The notice points at the status, and the status links to the record that notes the notice.
+	if err := p.askForPerson(ctx, gh); err != nil {
+		return err
+	}
+	if told := p.Store.Record(); told != rec {
+		if _, err := p.publishStatus(ctx, report.Status(told, p.Links(), nil)); err != nil {
+			return err
+		}
+		rec = told
+	}
 	if gh.Pull != nil && gh.Pull.Open {
 		if err := p.publishPull(ctx, rec, gh); err != nil {
 			return err
 		}
 	}
 	// The label goes last, so a wrong label shows that publishing was cut short.
-	return p.publishLabel(ctx, gh.Issue, hubstate.LabelFor(rec))
+	err := p.publishLabel(ctx, gh.Issue, hubstate.LabelFor(rec))
+	if err == nil && rec.Phase() == record.Done && !hubstate.HasLabel(gh.Issue, hubstate.LabelDone) && gh.Pull != nil && gh.Pull.Open {
+		p.notifyReady(ctx, rec)
+	}
+	return err
 }
 
 // PublishRefusal says why not even the record could be pushed.

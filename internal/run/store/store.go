@@ -27,6 +27,9 @@ const (
 // ErrBranchExists means that a save would have created a branch which is there already.
 var ErrBranchExists = errors.New("the branch exists already")
 
+// ErrRestarted means that the record is now another run's.
+var ErrRestarted = errors.New("the run was started afresh")
+
 // Store is a run's record and branch on GitHub. Only Latest, Record and CreatedRecord may be called while another
 // method runs.
 type Store struct {
@@ -41,6 +44,8 @@ type Store struct {
 	// branch is nil unless AttachBranch has been called.
 	branch        *branch
 	createdRecord atomic.Bool
+	// pinned is when the one run that may be loaded started. It is zero when any may be.
+	pinned time.Time
 
 	mu sync.Mutex
 	// rec is what commit holds; nil when there is no record yet.
@@ -62,6 +67,9 @@ type branch struct {
 
 // AttachBranch makes every fetch and save include the run's branch. Only the worker that drives the run calls it.
 func (s *Store) AttachBranch(fence Fence) { s.branch = &branch{fence: fence} }
+
+// Pin makes Load fail with ErrRestarted once another run has taken the place of the present one.
+func (s *Store) Pin() { s.pinned = s.rec.State.Started }
 
 // DetachBranch makes the store read and write the record alone again.
 func (s *Store) DetachBranch() { s.branch = nil }
@@ -153,6 +161,9 @@ func (s *Store) read(commit string) error {
 func (s *Store) Load(context.Context) (*record.Record, string, error) {
 	if s.rec == nil {
 		return nil, "", fmt.Errorf("%s has been deleted", s.Ref)
+	}
+	if !s.pinned.IsZero() && !s.pinned.Equal(s.rec.State.Started) {
+		return nil, "", ErrRestarted
 	}
 	rec := s.rec.Clone()
 	if s.branch == nil {

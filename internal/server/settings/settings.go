@@ -53,8 +53,10 @@ type Worker struct {
 	Concurrency, RepoConcurrency int
 	PollInterval, DrainGrace     time.Duration
 	RecordPrefix                 string
-	DailyBudgetUSD               float64
-	Prices                       agent.Prices
+	// NotifyURL is a secret, since whoever has it can post there.
+	NotifyURL      string
+	DailyBudgetUSD float64
+	Prices         agent.Prices
 	// CacheLimit is how many bytes caches, mirrors and tools may take.
 	CacheLimit      int64
 	WritesPerMinute int
@@ -103,7 +105,7 @@ func Load(environ []string) (Server, error) {
 // Secrets returns every secret value that the settings hold.
 func (s Server) Secrets() []string {
 	return slices.Concat(
-		[]string{s.PrivateKey, s.WebhookSecret, s.Web.AdminToken},
+		[]string{s.PrivateKey, s.WebhookSecret, s.Web.AdminToken, s.Worker.NotifyURL},
 		agent.Secrets(s.Environ), s.Sandbox.Grants.Secrets(s.Environ),
 	)
 }
@@ -116,6 +118,7 @@ func (e *reader) worker() Worker {
 		PollInterval:    e.duration("RALPH_POLL_INTERVAL", time.Minute, 100*time.Millisecond),
 		DrainGrace:      e.duration("RALPH_DRAIN_GRACE", 10*time.Second, 0),
 		RecordPrefix:    cmp.Or(e.text("RALPH_RECORD_PREFIX"), "refs/ralph/"),
+		NotifyURL:       e.secretURL("RALPH_NOTIFY_URL"),
 		DailyBudgetUSD:  e.dollars("RALPH_DAILY_BUDGET_USD"),
 		Prices:          parse(e, "RALPH_PRICES", agent.ParsePrices),
 		CacheLimit:      e.gibibytes("RALPH_CACHE_LIMIT_GB", "20"),
@@ -206,6 +209,15 @@ func (e *reader) address(name string) string {
 		e.fail(name, fmt.Sprintf("is %q; use HOST:PORT, such as 127.0.0.1:3000, or :3000 for every interface", value))
 	}
 	return value
+}
+
+// secretURL does not repeat the value in its error.
+func (e *reader) secretURL(name string) string {
+	text := e.text(name)
+	if u, err := url.Parse(text); text != "" && (err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http") {
+		e.fail(name, "is not a web address; give one that starts with https://")
+	}
+	return text
 }
 
 func (e *reader) url(name string) string {

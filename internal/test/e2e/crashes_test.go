@@ -26,11 +26,14 @@ func newShop(t *testing.T, settings string) *world {
 	return w
 }
 
-// hangOnce makes the first session with that role and story hang.
+// hangOnce makes the first session with that role and story hang. One that is told of its unfinished work tidies that up.
 func (w *world) hangOnce(role, story string) {
 	w.agent(func(s session) string {
 		if s.is(role, story) && s.Nth == 1 {
 			return hangs
+		}
+		if strings.Contains(s.Prompt, "An earlier session was cut short") {
+			return finishesHalf(s)
 		}
 		return ""
 	})

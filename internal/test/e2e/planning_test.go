@@ -55,7 +55,7 @@ func TestProseIsPlannedAndBuiltOnceApproved(t *testing.T) {
 	w.repo.Comment("writer", r.number, "Paper only")
 	r.proposed("Story 3", "`/ralph approve`")
 	w.repo.Comment("writer", r.number, "/ralph plan Drop the third story")
-	r.proposed(`"dependsOn"`, "`/ralph approve`")
+	r.proposed("Ralph has a plan", "(after US-002)", "   - It prints its id", "`/ralph approve`")
 	w.wantNoText("the second proposal", r.status(), "Story 3", "dear", `"passes": true`)
 	plans := w.wantSessions("plan", "", 3)
 	w.wantText("the second prompt", plans[1].Prompt, "print receipts", "Paper or email", "Paper only")
@@ -63,7 +63,7 @@ func TestProseIsPlannedAndBuiltOnceApproved(t *testing.T) {
 	w.wantNoText("the first prompt", plans[0].Prompt, "a hidden order")
 
 	shown := r.record().Request.Proposal.PRD
-	w.wantText("the status", r.status(), strings.TrimSpace(shown))
+	w.wantNoText("the status", r.status(), "userStories")
 	w.repo.Comment("stranger", r.number, "/ralph approve")
 	w.ask(r.number, "/ralph status")
 	r.wantNothingBuilt()

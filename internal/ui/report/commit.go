@@ -19,6 +19,8 @@ type Commit struct {
 	Type  string
 	Story prd.Story
 	Issue int
+	// Account is the session's own, and becomes the body.
+	Account string
 }
 
 // CommitMessage returns the message of a story's commit, which ends in a Ralph-Story trailer.
@@ -33,11 +35,34 @@ func CommitMessage(cfg config.Git, c Commit) string {
 		subject = cut.Truncate(c.Story.CommitMessage, maxSubject)
 	}
 	message := applyTemplate(cfg, c.Type, id, title, escape.Commit(subject), c.Issue)
+	if c.Account != "" {
+		first, rest, _ := strings.Cut(message, "\n")
+		message = paragraphs(first, commitBody(c.Account), rest)
+	}
 	separator := "\n\n"
 	if endsInTrailer.MatchString(message) {
 		separator = "\n"
 	}
 	return message + separator + Trailer(c.Story.ID) + "\n"
+}
+
+// trailerLike matches what git, GitHub or a release tool would act on at the start of a line.
+var trailerLike = regexp.MustCompile(`(?i)\b(\w+(?:-\w+)+|breaking changes?):`)
+
+// commitBody returns an agent's words as one paragraph of short lines.
+func commitBody(account string) string {
+	const width = 72
+	lines := []string{"In the agent's words:"}
+	for word := range strings.FieldsSeq(trailerLike.ReplaceAllString(escape.Commit(account), "$1,")) {
+		word = cut.Truncate(word, width)
+		// Git would take a line that starts with # for a comment, and one of dashes for the start of a patch.
+		if last := len(lines) - 1; len(lines[last])+len(word) < width || strings.HasPrefix(word, "#") || strings.HasPrefix(word, "--") {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // Trailer returns the line that marks a story's commit.

@@ -27,12 +27,8 @@ func Text(r *record.Record) string { return newView(r, Links{}).describe(16<<20)
 func (v view) describe(room int) string {
 	// headings is room for the parts' headings and the space between them.
 	const headings = 100
-	var closes string
-	if v.State.Request != nil {
-		closes = fmt.Sprintf("Closes #%d", v.State.Request.Issue)
-	}
-	headline := "**" + Headline(v.Record) + "**"
-	top := paragraphs(unchecked(v.Record), headline, state(v.Record), closes)
+	headline, closes := "**"+Headline(v.Record)+"**", closes(v.Record)
+	top := paragraphs(unchecked(v.Record), accounts(v.Record), headline, state(v.Record), closes)
 	if len(top) > room {
 		top = paragraphs(unchecked(v.Record), headline, closes)
 	}

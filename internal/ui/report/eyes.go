@@ -52,6 +52,9 @@ func (v view) needsEyes() (lines []string) {
 		items = append(items, v.storyEyes(s)...)
 	}
 	items = append(items, v.finalEyes()...)
+	for _, line := range slices.Concat(notBuilt(v.Record), assumptions(v.Record)) {
+		items = append(items, eyesItem{uncheckedCriterion, line})
+	}
 	slices.SortStableFunc(items, func(a, b eyesItem) int { return cmp.Compare(a.urgency, b.urgency) })
 	for _, item := range items {
 		lines = append(lines, item.text)
@@ -60,7 +63,7 @@ func (v view) needsEyes() (lines []string) {
 }
 
 func (v view) storyEyes(s prd.Story) (items []eyesItem) {
-	for _, line := range needsPerson(v.Record, v.links, s, 0) {
+	for _, line := range append(needsPerson(v.Record, v.links, s, 0), givenUp(v.Record, v.links, s)...) {
 		items = append(items, eyesItem{waitsForPerson, line})
 	}
 	state, id := v.Story(s.ID), storyID(s.ID)+" "

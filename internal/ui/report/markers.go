@@ -19,7 +19,8 @@ const (
 var (
 	starts = []*regexp.Regexp{
 		regexp.MustCompile(startMarker + `[ \t]*\r?\n`),
-		regexp.MustCompile(`(?m)^(> \*\*(No gates ran|Red before any change|\d+ (gate|test)s? (is|are)) ?(.*\s+>)*.*\s+)?\*\*\d+ of \d+ stor(y|ies) passed · `),
+		regexp.MustCompile(`(?m)^(> \*\*(No gates ran|Red before any change|\d+ (gate|test)s? (is|are)) ?(.*\s+>)*.*\s+)?(` +
+			regexp.QuoteMeta(accountsLead) + `\s+(>.*\s+)+(The messages of the other .*\s+)?)?\*\*\d+ of \d+ stor(y|ies) passed · `),
 	}
 	ends = []*regexp.Regexp{
 		regexp.MustCompile(`(?m)^` + endMarker),

@@ -34,6 +34,8 @@ func Help() string {
 | "/ralph stop" | Ends the session in progress; nothing more is pushed |
 | "/ralph retry [--fresh] [--allow PATH] [hint]" | Goes on from the saved work, with fresh attempts for blocked stories and a fresh budget. "--fresh" discards that work |
 | "/ralph accept [ID]" | Passes an unconfirmed story, or all of them |
+| "/ralph skip ID" | Gives up one story, and goes on with the rest |
+| "/ralph restart" | Closes the pull request, and starts afresh on a new branch |
 | "/ralph fix TEXT" | Makes the change that you describe |
 | "/ralph TEXT", or a mention | Answers a question about the pull request, or makes a change to it |
 | "/ralph update" | Merges the base branch in |

@@ -27,8 +27,8 @@ type Live struct {
 
 // Status returns the status comment.
 func Status(r *record.Record, links Links, live []Live) string {
-	head := paragraphs(StatusMarker+"\n### "+heading(r), unchecked(r), Halt(r, links), proposal(r))
-	tail := paragraphs(warnings(r), footer(r, links))
+	head := paragraphs(StatusMarker+"\n### "+heading(r), unchecked(r), Halt(r, links), proposal(r, links))
+	tail := paragraphs(section("#### Left out", fit(notBuilt(r), "\n", 4000)), warnings(r), footer(r, links))
 	room := Limit - len(head) - len(tail) - 100
 	var needs []string
 	for _, s := range r.PRD.Stories {
@@ -55,6 +55,10 @@ func heading(r *record.Record) string {
 		return "Ralph is planning"
 	case phase == record.Running:
 		return "Ralph is working"
+	case r.State.HaltedFor(record.HaltProposal) && hasQuestions(r):
+		return "Ralph has questions"
+	case r.State.HaltedFor(record.HaltProposal):
+		return "Ralph has a plan"
 	case slices.Contains([]record.HaltReason{record.HaltStopped, record.HaltUnlabelled, record.HaltClosed, record.HaltMerged}, r.State.Halt.Reason):
 		return "Ralph has stopped"
 	default:
@@ -106,22 +110,17 @@ func wayOn(h *record.Halt, links Links) string {
 	case record.HaltBudget, record.HaltIterations:
 		return retry + " goes on with a fresh budget."
 	case record.HaltBlocked:
-		return retry + " gives blocked stories fresh attempts, and takes a hint or an answer."
+		return retry + " gives blocked stories fresh attempts, and takes a hint or an answer." + skipOffer(links)
 	default:
 		return "When you are ready, " + retry + " goes on from here."
 	}
 }
 
-func proposal(r *record.Record) string {
-	if r.State.Halt == nil || r.State.Halt.Reason != record.HaltProposal || r.State.Request == nil || r.State.Request.Proposal == nil {
+func skipOffer(links Links) string {
+	if links.Repo == "" {
 		return ""
 	}
-	p := r.State.Request.Proposal
-	if p.PRD == "" {
-		return paragraphs(numbered(p.Questions), "Answer with `/ralph plan` followed by your answers.")
-	}
-	return paragraphs(escape.Block(p.PRD),
-		"`/ralph approve` builds exactly these stories. `/ralph plan` followed by what to change gets a new proposal.")
+	return " " + links.command("skip ID") + " gives one up."
 }
 
 func numbered(items []string) string {
@@ -240,6 +239,9 @@ func footer(r *record.Record, links Links) string {
 	}
 	if links.Record != "" {
 		places = append(places, links.link("Record", "tree/"+links.Record)+" "+escape.Code(links.RecordRef))
+	}
+	if earlier := earlierRuns(r, links); earlier != "" {
+		places = append(places, earlier)
 	}
 	if links.Dashboard != "" {
 		places = append(places, "[Dashboard]("+links.Dashboard+")")
