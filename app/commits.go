@@ -1,6 +1,7 @@
 package app
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"unicode/utf8"
 
 	"github.com/google/go-github/v62/github"
 )
@@ -15,6 +17,8 @@ import (
 const (
 	maxBlobBytes  = 40 << 20
 	submoduleMode = "160000"
+	// maxInlineBytes is how much text goes into the tree's own request, where it costs no request of its own.
+	maxInlineBytes = 2 << 20
 )
 
 // NewCommit is a commit for GitHub to make and sign.
@@ -33,7 +37,7 @@ type TreeEntry struct {
 	Path, Mode string
 	// Content is the file's bytes, or the link's target.
 	Content []byte
-	// Object is a submodule's commit.
+	// Object, in place of Content, is a submodule's commit or a blob that GitHub already has.
 	Object string
 	Remove bool
 }
@@ -50,7 +54,8 @@ type wireObject struct {
 }
 
 // SignedCommit makes a commit with no author or committer, which GitHub signs as the App. It moves no ref,
-// so a request that is repeated leaves at worst an object that nothing points to. Each new file costs a write.
+// so a request that is repeated leaves at worst an object that nothing points to. Each new file that is not plain text
+// costs a write.
 func (r *Repo) SignedCommit(ctx context.Context, c NewCommit) (SignedCommit, error) {
 	tree, err := r.createTree(ctx, c)
 	if err != nil {
@@ -85,7 +90,7 @@ func (r *Repo) createTree(ctx context.Context, c NewCommit) (string, error) {
 			return "", fmt.Errorf("%s is over the %d MiB that GitHub's API takes", e.Path, maxBlobBytes>>20)
 		}
 	}
-	blobs := map[[sha256.Size]byte]string{}
+	blobs, inlined := map[[sha256.Size]byte]string{}, 0
 	entries := make([]*github.TreeEntry, len(c.Entries))
 	for i, e := range c.Entries {
 		entry := &github.TreeEntry{Path: &e.Path, Mode: new(cmp.Or(e.Mode, "100644")), Type: new("blob")}
@@ -95,6 +100,10 @@ func (r *Repo) createTree(ctx context.Context, c NewCommit) (string, error) {
 			entry.Mode = new("100644")
 		case e.Object != "" && cmp.Or(e.Mode, submoduleMode) == submoduleMode:
 			entry.Mode, entry.Type, entry.SHA = new(submoduleMode), new("commit"), &e.Object
+		case e.Object != "":
+			entry.SHA = &e.Object
+		case inlined+len(e.Content) <= maxInlineBytes && isPlainText(e.Content):
+			entry.Content, inlined = new(string(e.Content)), inlined+len(e.Content)
 		default:
 			sha, err := r.createBlob(ctx, e.Content, blobs)
 			if err != nil {
@@ -110,6 +119,11 @@ func (r *Repo) createTree(ctx context.Context, c NewCommit) (string, error) {
 		Tree     []*github.TreeEntry `json:"tree"`
 	}{c.BaseTree, entries}}, &tree)
 	return tree.SHA, err
+}
+
+// isPlainText reports whether a JSON string can carry content with no byte in doubt.
+func isPlainText(content []byte) bool {
+	return len(content) > 0 && utf8.Valid(content) && !bytes.ContainsAny(content, "\x00\r\ufeff")
 }
 
 // createBlob uploads content, unless it is among those already uploaded.

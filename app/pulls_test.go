@@ -154,7 +154,7 @@ func TestSignedCommits(t *testing.T) {
 		"README": "100644", "bin/run": "100755", "link": "120000", "module": "160000", "blank": "100644", "also blank": "100644",
 	})
 	equal(t, "content", must(w.remote.File(made.SHA, "bin/run"))(t), "\x00\xff")
-	equal(t, "blobs", w.hub.Count("POST", "/git/blobs$"), 3)
+	equal(t, "blobs", w.hub.Count("POST", "/git/blobs$"), 2)
 	equal(t, "refs moved", len(w.remote.Pushes()), 0)
 
 	w.remote.Configure(fakehub.Settings{NoSigning: true})

@@ -17,6 +17,36 @@ type Rules struct {
 	Signed bool
 	// Refusals are the rules that would refuse the App's pushes, in words.
 	Refusals []string
+	// Messages are what every commit's message has to meet.
+	Messages []MessageRule
+}
+
+// MessageRule is a ruleset's pattern for commit messages.
+type MessageRule struct{ rule wireRule }
+
+// Mismatch says how a message breaks the rule, or is empty.
+func (m MessageRule) Mismatch(message string) string {
+	subject, _, _ := strings.Cut(message, "\n")
+	return strings.Replace(m.rule.mismatch("the commit message", message), message, subject, 1)
+}
+
+// MergeRules returns what a branch's rulesets ask of the commits that are merged into it. A person merges them, so it
+// does not matter what the App may bypass.
+func (r *Repo) MergeRules(ctx context.Context, branch string) (rules Rules, err error) {
+	all, err := r.listRules(ctx, branch)
+	for _, rule := range all {
+		rules.Signed = rules.Signed || rule.Type == "required_signatures"
+		if rule.Type == messageRule {
+			rules.Messages = append(rules.Messages, MessageRule{rule})
+		}
+	}
+	return rules, doing(optional(err), "reading the rules for %s", branch)
+}
+
+const messageRule = "commit_message_pattern"
+
+func (r *Repo) listRules(ctx context.Context, branch string) ([]wireRule, error) {
+	return list[wireRule](ctx, r, "rules/branches/"+strings.ReplaceAll(url.PathEscape(branch), "%2F", "/"), nil)
 }
 
 type wireRule struct {
@@ -46,7 +76,7 @@ func (r *Repo) BranchRules(ctx context.Context, branch string) (Rules, error) {
 }
 
 func (r *Repo) branchRules(ctx context.Context, branch string) (Rules, error) {
-	all, err := list[wireRule](ctx, r, "rules/branches/"+strings.ReplaceAll(url.PathEscape(branch), "%2F", "/"), nil)
+	all, err := r.listRules(ctx, branch)
 	if len(all) == 0 {
 		return Rules{}, optional(err)
 	}
@@ -57,7 +87,7 @@ func (r *Repo) branchRules(ctx context.Context, branch string) (Rules, error) {
 	var rules Rules
 	for _, rule := range all {
 		signed, why := rule.Type == "required_signatures", rule.refusal(branch, id.Email)
-		if !signed && why == "" {
+		if !signed && why == "" && rule.Type != messageRule {
 			continue
 		}
 		bypassed, err := r.bypasses(ctx, rule.RulesetID)
@@ -67,6 +97,8 @@ func (r *Repo) branchRules(ctx context.Context, branch string) (Rules, error) {
 		case bypassed:
 		case signed:
 			rules.Signed = true
+		case rule.Type == messageRule:
+			rules.Messages = append(rules.Messages, MessageRule{rule})
 		case !slices.Contains(rules.Refusals, why):
 			rules.Refusals = append(rules.Refusals, why)
 		}

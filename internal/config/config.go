@@ -143,6 +143,26 @@ type Git struct {
 	CommitPrefix     string
 	CommitTemplate   string
 	AutoCreateBranch bool
+	// BaseBranch is empty for the default branch. Sign signs commits whatever the branch rules say.
+	BaseBranch    string
+	Sign          bool
+	TitleTemplate string
+	// Style is no key of ralph.json: it is found in the repository.
+	Style Style
+}
+
+// Style is how a repository wants subjects and titles written. The zero value asks for nothing.
+type Style struct {
+	// Conventional asks for "type: subject", within MaxHeader characters.
+	Conventional bool
+	MaxHeader    int
+	// Types are those that are allowed, or nil for any. Scope is empty unless one is required.
+	Types []string
+	Scope string
+	// Capital starts the subject with a capital letter, and Lower has none in it at all.
+	Capital, Lower bool
+	// Refs names the issue in each commit's footer.
+	Refs bool
 }
 
 // Memory says what earlier sessions pass on to later ones.

@@ -166,6 +166,9 @@ func (d *draft) git() rule {
 		key("branch_prefix", "The start of the names of Ralph's branches.", text(&d.Git.BranchPrefix, checkBranchPrefix)),
 		key("commit_prefix", "The start of each commit's subject.", text(&d.Git.CommitPrefix, checkLine)),
 		key("commit_template", "The commit message, with {type} {id} {title} {subject} {issue}.", text(&d.Git.CommitTemplate, checkTemplate)),
+		key("title_template", "The pull request's title, with the fields of commit_template.", text(&d.Git.TitleTemplate, checkLine, checkTemplate)),
+		key("base_branch", "The branch that pull requests go into. The default branch when left out.", text(&d.Git.BaseBranch, checkLine)),
+		key("sign", "Whether commits are signed even where no ruleset asks for it.", boolean(&d.Git.Sign)),
 		key("auto_create_branch", "Whether a local run creates a branch that is missing.", boolean(&d.Git.AutoCreateBranch)),
 		key("require_clean_tree", "Accepted from Ralph Zero; a local run always needs a clean tree.", boolean(new(bool))),
 	)

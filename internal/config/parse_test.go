@@ -33,7 +33,8 @@ const everyKey = `{
   "proof": "require",
   "protected_paths": ["./deploy/", "*.pem"], "test_patterns": "checks/**", "skip_patterns": ["@Pending\\b"],
   "parallel": 4,
-  "git": {"branch_prefix": "bot/", "commit_prefix": "[Ralph]", "commit_template": "{type}({id}): {title}", "auto_create_branch": false, "require_clean_tree": true},
+  "git": {"branch_prefix": "bot/", "commit_prefix": "[Ralph]", "commit_template": "{type}({id}): {title}", "auto_create_branch": false,
+    "base_branch": "develop", "sign": true, "title_template": "#{issue} {title}", "require_clean_tree": true},
   "context_window_strategy": "truncate",
   "context_config": {"token_budget": 2000, "max_progress_lines": 10, "include_full_agents_md": false},
   "files": {"prd": "docs/tickets", "progress": "notes/log.txt", "patterns": "NOTES.md", "orchestrator_log": "run.log"},
@@ -67,7 +68,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 		Proof:    ProofRequire,
 		Guards:   Guards{[]string{"deploy/**", "*.pem"}, []string{"checks/**"}, []string{`@Pending\b`}},
 		Parallel: 4,
-		Git:      Git{"bot/", "[Ralph]", "{type}({id}): {title}", false},
+		Git:      Git{"bot/", "[Ralph]", "{type}({id}): {title}", false, "develop", true, "#{issue} {title}", Style{}},
 		Memory:   Memory{"notes/log.txt", "NOTES.md", "run.log", 2000, 10, false, 5},
 		PRDPath:  "docs/tickets",
 	}

@@ -51,7 +51,7 @@ func (r *Repo) vet(g *grant, p *Push) error {
 	case p.New == "" && p.Ref == heads+r.defaultBranch:
 		return &rejection{reason: "refusing to delete the current branch: " + p.Ref, status: 422}
 	}
-	if err := r.classify(p); err != nil {
+	if err := cmp.Or(r.classify(p), r.vetName(p), r.vetContent(p)); err != nil {
 		return err
 	}
 	if err := r.vetWorkflows(g, p); err != nil || !isBranch {
@@ -69,7 +69,7 @@ func (r *Repo) vetWorkflows(g *grant, p *Push) error {
 		return nil
 	}
 	changed, err := r.git("", "log", "--first-parent", "-m", "--name-only", "--format=", p.New, "--not", "--all", "--", ".github/workflows")
-	if err != nil || changed == "" {
+	if err != nil || changed == "" || r.settings.KnownWorkflows && r.onAnotherBranch(p.New, strings.Fields(changed)) {
 		return err
 	}
 	path, _, _ := strings.Cut(changed, "\n")

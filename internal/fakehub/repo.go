@@ -51,6 +51,11 @@ type Settings struct {
 	OnlyBranches bool
 	// NoSigning leaves commits made through the API unsigned, as Enterprise Server does by default.
 	NoSigning bool
+	// MaxFileBytes refuses a push with a larger file, and Secret one that holds that text.
+	MaxFileBytes int
+	Secret       string
+	// KnownWorkflows takes a workflow from a token without that permission, if another branch has it as it is.
+	KnownWorkflows bool
 	// SlowMergeable answers `mergeable: null` to the first read after a pull request's head or base has moved.
 	SlowMergeable bool
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"ralph/app"
+	"ralph/internal/check/project/convention"
+	"ralph/internal/config"
 	"ralph/internal/record"
 	"ralph/internal/text/escape"
 	"ralph/internal/ui/report"
@@ -54,7 +56,7 @@ func (t *pullTarget) check(branch string) error {
 }
 
 // open pushes the run's branch and opens its pull request, as a draft unless the run is finished.
-func (t *pullTarget) open(ctx context.Context, repo *Repo, rec *record.Record, out io.Writer) error {
+func (t *pullTarget) open(ctx context.Context, repo *Repo, rec *record.Record, cfg config.Git, out io.Writer) error {
 	branch, worked := rec.State.Branch, false
 	for _, s := range rec.State.Stories {
 		worked = worked || s.Result != nil && s.Result.Commit != ""
@@ -69,9 +71,10 @@ func (t *pullTarget) open(ctx context.Context, repo *Repo, rec *record.Record, o
 	if err := t.origin.push(ctx, branch.Name, t.token); err != nil {
 		return err
 	}
+	template := report.FromTemplate(convention.Template(os.DirFS(repo.Root)), rec)
 	request := app.UserPull{
 		APIURL: t.api, Token: t.token, Owner: t.origin.Owner, Name: t.origin.Name, Draft: rec.Phase() != record.Done,
-		NewPull: app.NewPull{Head: branch.Name, Title: report.Title(rec), Body: report.Description(rec, report.Links{}, "")},
+		NewPull: app.NewPull{Head: branch.Name, Title: report.Title(rec, cfg), Body: report.Description(rec, report.Links{}, template)},
 	}
 	if repo.OnOrigin(branch.Base) {
 		request.Base = branch.Base

@@ -99,7 +99,11 @@ func (r *Repo) Start(ctx context.Context, opts Options) (*Run, error) {
 		run.isolated.close()
 		return nil, err
 	}
+	if base := cmp.Or(run.branch.rec.PRD.BaseBranch, opts.Config.Git.BaseBranch); opts.Target.New && base != "" && base != opts.Target.From {
+		opts.Notify(fmt.Sprintf("The base branch is to be %s, but a local run starts from what is checked out, which is %s.", base, cmp.Or(opts.Target.From, "no branch")))
+	}
 	run.author, run.sign = r.author(ctx)
+	run.sign = run.sign || opts.Config.Git.Sign
 	run.stopHeartbeat = r.journal.startHeartbeat()
 	return run, nil
 }

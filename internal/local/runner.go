@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"ralph/internal/agent"
+	"ralph/internal/check/project/convention"
 	"ralph/internal/config"
 	"ralph/internal/loop"
 	"ralph/internal/prd"
@@ -124,6 +125,7 @@ func (r *Runner) read(ctx context.Context) (p prd.PRD, err error) {
 	if terminal.PrintLabelled(r.opts.Diagnostics, "warning", warnings); err != nil {
 		return p, err
 	}
+	r.dir.Config.Git.Style = convention.Find(os.DirFS(r.dir.Repo.Root)).Style
 	r.opts.Override(&r.dir.Config)
 	if r.stories, err = r.dir.FindSource(ctx); err != nil {
 		return p, err
@@ -159,7 +161,7 @@ func (r *Runner) round(ctx context.Context) (*record.Record, error) {
 		fmt.Fprintf(r.opts.Out, "The commits are on the branch %s.\n", escape.OneLine(branch.Name))
 	}
 	if err == nil && r.pull != nil {
-		err = r.pull.open(ctx, r.dir.Repo, rec, r.opts.Out)
+		err = r.pull.open(ctx, r.dir.Repo, rec, r.dir.Config.Git, r.opts.Out)
 	}
 	if err != nil {
 		return rec, unfinished(errors.New(r.host.Redactor.String(err.Error())))

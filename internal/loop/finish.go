@@ -33,6 +33,13 @@ func (f finisher) finish(ctx context.Context, rec *record.Record, tip string) er
 	if err != nil && !errors.As(err, &failed) {
 		return err
 	}
+	if failed == nil && f.MayFinish != nil {
+		if halt, err := f.MayFinish(ctx, rec, tip); halt != nil {
+			return &pause{*halt}
+		} else if err != nil {
+			return err
+		}
+	}
 	var bug string
 	err = f.recorder.update(ctx, func(tx *record.Tx) error {
 		if tx.State.Halt != nil {

@@ -45,7 +45,7 @@ func (l *lander) land(ctx context.Context, a *attempt) error {
 			return err
 		})
 		if refused := refusal(err); refused != nil {
-			return &failure{reason: refused.Reason, output: refused.Output, final: true, sound: true}
+			return &failure{reason: refused.Reason, output: refused.Output, final: !refused.Content, sound: !refused.Content}
 		}
 		if err == nil {
 			a.checkpoints.landed()

@@ -59,6 +59,8 @@ type Options struct {
 	Tools mise.Provider
 	// Issue returns what is known now of the run's issue. It may be nil.
 	Issue func(context.Context) Issue
+	// MayFinish returns why a branch whose checks have passed may not become ready, or nil. It may be nil.
+	MayFinish func(ctx context.Context, rec *record.Record, tip string) (*record.Halt, error)
 	// CI returns what the repository's own CI said of a commit, in the job of that name. It may be nil.
 	CI func(ctx context.Context, commit, job string) record.CIResult
 	// DailyBudget, SpendLog and Holds may each be nil.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"ralph/internal/agent/memory"
+	"ralph/internal/check"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
 )
@@ -19,7 +20,11 @@ func (a *attempt) recordResult(rec *record.Record, ended record.Attempt) []event
 		}
 	}
 	result := a.work.result
-	result.Account = a.account
+	if result.Account = a.account; len(a.work.leftOut) > 0 {
+		note := check.NoteOnFiles(record.LeftOut, a.work.leftOut)
+		note.Path, note.Detail = a.Redactor.String(note.Path), a.Redactor.String(note.Detail)
+		result.Notes = append(slices.Clip(result.Notes), note)
+	}
 	for _, image := range a.work.found.Images {
 		path := imagePath(id, image)
 		rec.Attach(path, image.Object)

@@ -30,6 +30,8 @@ type work struct {
 	guarded, plan treePlan
 	// conflicts are the files that were handed to a session with conflict markers.
 	conflicts []string
+	// leftOut are the programs that sessions built, and that were removed.
+	leftOut []string
 	// resetSubmodules are those in which the last session's edits were undone.
 	resetSubmodules []string
 	refusals
@@ -85,13 +87,29 @@ func (w *work) rules() guard.Rules {
 	}
 }
 
-// laneTree returns the tree of the lane's files.
+// laneTree returns the tree of the lane's files, from which it first removes any build output.
 func (w *work) laneTree(ctx context.Context) (string, error) {
 	tree, err := w.lane.Snapshot(ctx)
 	if unreadable, ok := errors.AsType[*git.Error](err); ok && unreadable.Unwrap() == nil {
 		return "", &failure{reason: "Git cannot read the files that the session left.", output: unreadable.Stderr}
 	}
-	return tree, err
+	if err != nil || tree == w.diff.After {
+		return tree, err
+	}
+	changes, err := w.Repo.Changes(ctx, w.diff.Before, tree)
+	var edits []git.Edit
+	for _, name := range w.rules().BuildOutput(w.Repo.Tree(tree), changes) {
+		if edits = append(edits, git.Edit{Path: name, Remove: true}); !slices.Contains(w.leftOut, name) {
+			w.leftOut = append(w.leftOut, name)
+		}
+	}
+	if err != nil || len(edits) == 0 {
+		return tree, err
+	}
+	if tree, err = w.Repo.Edit(tree, edits); err != nil {
+		return "", err
+	}
+	return tree, w.lane.Restore(ctx, tree)
 }
 
 // snapshot makes the lane's files the change. It undoes what the guards forbid, and returns those violations.

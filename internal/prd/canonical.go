@@ -31,6 +31,7 @@ func Schema() []byte { return bytes.Clone(schema) }
 type canonicalPRD struct {
 	Project     string           `json:"project"`
 	BranchName  string           `json:"branchName"`
+	BaseBranch  string           `json:"baseBranch,omitempty"`
 	Description string           `json:"description"`
 	Stories     []canonicalStory `json:"userStories"`
 }
@@ -55,7 +56,7 @@ type canonicalStory struct {
 // Marshal writes the canonical `userStories` shape, which Unmarshal reads back exactly and Parse reads too.
 // Every story has `passes`; only a blocked or skipped one has `status`.
 func Marshal(p PRD) []byte {
-	out := canonicalPRD{p.Project, p.BranchName, p.Description, make([]canonicalStory, len(p.Stories))}
+	out := canonicalPRD{p.Project, p.BranchName, p.BaseBranch, p.Description, make([]canonicalStory, len(p.Stories))}
 	for i, s := range p.Stories {
 		out.Stories[i] = canonicalStory{
 			ID: s.ID, Title: s.Title, Type: s.Type, Description: s.Description, Criteria: s.Criteria, Priority: s.Priority,
@@ -80,7 +81,7 @@ func Unmarshal(data []byte) (PRD, error) {
 	if err := json.Unmarshal(data, &in); err != nil {
 		return PRD{}, fmt.Errorf("reading the stored stories: %w", err)
 	}
-	p := PRD{Project: in.Project, BranchName: in.BranchName, Description: in.Description}
+	p := PRD{Project: in.Project, BranchName: in.BranchName, BaseBranch: in.BaseBranch, Description: in.Description}
 	for _, s := range in.Stories {
 		switch {
 		case s.Passes:

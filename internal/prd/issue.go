@@ -225,7 +225,7 @@ func isPointer(root textfile.Node) bool {
 }
 
 func (r *report) readPointer(members textfile.Members) Issue {
-	issue, target := Issue{Kind: KindSource}, members.Get("prd")
+	issue, target := Issue{Kind: KindSource, PRD: PRD{BaseBranch: oneLine(members.Get("baseBranch").Text())}}, members.Get("prd")
 	if loop := members.Get("loop"); loop.Exists() {
 		if target.Exists() {
 			r.fail(loop.Offset(), `there is both a "prd" and a "loop"; keep one`)

@@ -198,6 +198,8 @@ func (r *report) readProject(doc markdown) PRD {
 		switch {
 		case l.Level == 1 && p.Project == "":
 			p.Project = shorten(oneLine(prdPrefix.ReplaceAllString(l.Title(), "")), maxTitleRunes)
+		case (name == "basebranch" || name == "targetbranch") && !strings.Contains(f.value, " "):
+			p.BaseBranch = cmp.Or(p.BaseBranch, oneLine(unwrap(f.value)))
 		case fieldNames[name] == "branch" && !strings.Contains(f.value, " "):
 			p.BranchName = cmp.Or(p.BranchName, oneLine(unwrap(f.value)))
 		case l.Role == textfile.Underline, strings.EqualFold(strings.Trim(line, "[/]"), "PRD"), l.Level > 0 && strings.HasSuffix(name, "stories"):

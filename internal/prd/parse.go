@@ -41,6 +41,7 @@ func (r *report) readJSON(s shape) PRD {
 	p := PRD{
 		Project:    shorten(oneLine(find("project", "projectName", "name", "title", "prdName", "repo")), maxTitleRunes),
 		BranchName: oneLine(find("branchName", "branch")),
+		BaseBranch: oneLine(find("baseBranch", "targetBranch")),
 		Description: paragraphs(joinParagraphs(find("description", "taskDescription", "overview"),
 			labelled(project.Get("acceptanceCriteria")), labelled(project.Get("definitionOfDone")))),
 		Stories: r.finish(r.readStories(s)),

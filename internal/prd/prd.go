@@ -16,8 +16,10 @@ const (
 
 // PRD is a list of stories and what they share.
 type PRD struct {
-	Project     string
-	BranchName  string
+	Project    string
+	BranchName string
+	// BaseBranch is empty unless the PRD asks for one.
+	BaseBranch  string
 	Description string
 	Stories     []Story
 }

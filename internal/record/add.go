@@ -25,7 +25,7 @@ func (r *Record) AddBug(story prd.Story, state Story) string {
 // AddMerge adds the story that merges a commit of the base branch in. One that has yet to land takes the commit instead.
 func (r *Record) AddMerge(base, commit string) {
 	for _, s := range r.PRD.Stories {
-		if state := r.Story(s.ID); state.Merge != "" && state.Result == nil {
+		if state := r.Story(s.ID); state.Merge != "" && state.Result == nil && s.Status != prd.Skipped {
 			state.Merge = commit
 			return
 		}

@@ -18,6 +18,8 @@ const (
 	// Unreviewed is a file whose diff was too large to show the reviewer.
 	Unreviewed NoteKind = "unreviewed"
 	NewBinary  NoteKind = "new_binary"
+	// LeftOut is a program that a session built, which Ralph did not commit.
+	LeftOut NoteKind = "left_out"
 	// Guarded is what the guards would undo in a story, seen in a change that Ralph did not make.
 	Guarded NoteKind = "guarded"
 )

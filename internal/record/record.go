@@ -18,6 +18,8 @@ var ErrStale = errors.New("the run has changed since it was read")
 type RefusedError struct {
 	// Reason has the cause and the remedy; Output is the server's words.
 	Reason, Output string
+	// Content is set when the commit's files are at fault, so that a session can put it right.
+	Content bool
 }
 
 func (e *RefusedError) Error() string { return e.Reason }

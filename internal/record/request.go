@@ -3,6 +3,8 @@ package record
 import (
 	"slices"
 	"time"
+
+	"ralph/internal/prd"
 )
 
 // Epic is what a run knows of the other issues that its stories come from.
@@ -39,4 +41,17 @@ func (r *Record) Restart(commit string) {
 		Issue: old.Issue, Title: old.Title, Requester: old.Requester, LabelEvent: old.LabelEvent, LabelledAt: old.LabelledAt,
 		Handled: old.Handled, Earlier: append(slices.Clip(old.Earlier), earlier),
 	}}}
+}
+
+// Retarget makes another branch the run's base. A merge of the old one that has yet to land is given up, and one of the
+// new one is asked for in its place.
+func (r *Record) Retarget(base string) {
+	r.State.Branch.Base, r.State.Branch.Retargeted = base, true
+	for i, s := range r.PRD.Stories {
+		if state := r.Story(s.ID); state.Merge != "" && state.Result == nil && s.Status != prd.Skipped {
+			dropCheckpoint(r, s.ID)
+			r.PRD.Stories[i].Status, r.PRD.Stories[i].BlockedReason, state.Block = prd.Skipped, "", nil
+			r.State.Request.Update = true
+		}
+	}
 }

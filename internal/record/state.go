@@ -42,6 +42,8 @@ type Request struct {
 	LabelledAt time.Time `json:"labelled_at"`
 	// Body is the text that a writer vouched for.
 	Body string `json:"body"`
+	// Base is the branch that the stories ask for, if any.
+	Base string `json:"base,omitempty"`
 	// Source is the path of the stories in the repository, when the issue only points at them.
 	Source string `json:"source,omitempty"`
 	// Unread and Update ask the next worker to read Source, and to merge the base branch in.
@@ -97,6 +99,8 @@ type Branch struct {
 	Base string `json:"base,omitempty"`
 	// Start is the newest commit of the base that the branch holds.
 	Start string `json:"start,omitempty"`
+	// Retargeted is set from a change of Base until a worker has followed it.
+	Retargeted bool `json:"retargeted,omitempty"`
 	// Head is the last commit that Ralph put on the branch or gated.
 	Head string `json:"head,omitempty"`
 }

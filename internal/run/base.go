@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"ralph/internal/config"
+	"ralph/internal/git"
 	"ralph/internal/git/checkout"
 	"ralph/internal/prd"
 	"ralph/internal/prd/plan"
@@ -34,6 +36,8 @@ type baseBranch struct {
 	defaultBranch string
 	// chosen is the branch's name where there is no record to give it.
 	chosen string
+	// configured is the base that the default branch's ralph.json asks for.
+	configured string
 	// noGrants keeps the variables of RALPH_GRANT_ENV from the checkouts' commands.
 	noGrants bool
 	// dir is scratch space for checkouts and submodules.
@@ -48,31 +52,36 @@ type baseBranch struct {
 	contents remote.Contents
 }
 
+// name returns the base as far as it is known: that of the run's branch, or the one that its stories or its ralph.json ask for.
 func (b *baseBranch) name() string {
 	if b.chosen != "" {
 		return b.chosen
 	}
-	return cmp.Or(b.store.Record().State.Branch.Base, b.defaultBranch)
+	state := b.store.Record().State
+	return cmp.Or(state.Branch.Base, state.Request.Base, b.configured, b.defaultBranch)
 }
 
-// fetchedBase is the tip of the base branch, or "", and what a fresh clone would know.
+// fetchedBase is the tip of a branch, or "", and what a fresh clone would know.
 type fetchedBase struct {
-	commit string
-	origin checkout.Origin
+	name, commit string
+	origin       checkout.Origin
 }
 
-func (b *baseBranch) fetch(ctx context.Context, server remote.Repo) (fetchedBase, error) {
+func (b *baseBranch) fetch(ctx context.Context, server remote.Repo, name string) (fetchedBase, error) {
 	fetcher := remote.BaseFetcher{Remote: &server, DefaultBranch: b.defaultBranch, RecordPrefix: b.worker.RecordPrefix}
-	commit, err := b.worker.Data.Seed(ctx, b.store.Repo, b.repo.ID, remote.BranchRef(b.name()), fetcher.Fetch)
-	return fetchedBase{commit, fetcher.Origin}, err
+	if strings.HasPrefix(name, "-") || strings.Contains(name, "*") || !git.ValidRef(ctx, remote.BranchRef(name)) {
+		return fetchedBase{name: name}, nil
+	}
+	commit, err := b.worker.Data.Seed(ctx, b.store.Repo, b.repo.ID, remote.BranchRef(name), fetcher.Fetch)
+	return fetchedBase{name, commit, fetcher.Origin}, err
 }
 
 // prefetch starts the fetch that read needs. Stop ends it and waits for it.
 func (b *baseBranch) prefetch(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	server := b.store.Remote
-	b.prefetched = sync.OnceValues(func() (fetchedBase, error) { return b.fetch(ctx, server) })
-	wait := func() { _, _ = b.prefetched() } // read gets the same result
+	server, name := b.store.Remote, b.name()
+	b.prefetched = sync.OnceValues(func() (fetchedBase, error) { return b.fetch(ctx, server, name) })
+	wait := func() { _, _ = b.prefetched() } // load gets the same result
 	go wait()
 	return func() {
 		cancel()
@@ -80,23 +89,56 @@ func (b *baseBranch) prefetch(ctx context.Context) (stop func()) {
 	}
 }
 
+// load fetches a branch and reads its ralph.json.
+func (b *baseBranch) load(ctx context.Context, name string) (fetched fetchedBase, err error) {
+	if b.prefetched != nil {
+		fetched, err = b.prefetched()
+	}
+	if fetched.name != name {
+		fetched, err = b.fetch(ctx, b.store.Remote, name)
+	}
+	if err != nil {
+		return fetched, fmt.Errorf("fetching %s: %w", name, err)
+	}
+	if b.commit = fetched.commit; b.commit == "" && name != b.defaultBranch {
+		return fetched, halt.CannotStart(fmt.Sprintf("The repository has no branch `%.200s` to use as the base. Push it, or correct `baseBranch` or `git.base_branch`.", name), "")
+	}
+	if b.commit == "" {
+		return fetched, halt.CannotStart(fmt.Sprintf("The repository is empty, or has no branch `%s`. Push a first commit to it.", name), "")
+	}
+	if b.config, b.warnings, err = config.Load(b.store.Repo.Tree(b.commit)); err != nil {
+		return fetched, halt.CannotStart(fmt.Sprintf("`ralph.json` cannot be used. Correct it on `%s`.", name), err.Error())
+	}
+	return fetched, nil
+}
+
+var numbered = regexp.MustCompile(`^(ralph-)?\d+-`)
+
+// isRalphs reports whether a branch is named like Ralph's own, whose files an agent wrote.
+func (b *baseBranch) isRalphs(name string) bool {
+	prefix := b.config.Git.BranchPrefix
+	return name != b.defaultBranch && (strings.HasPrefix(name, "ralph/") || strings.HasPrefix(name, "ralph-records/") ||
+		prefix != "" && strings.HasPrefix(name, prefix) || (prefix == "" || strings.HasPrefix(name, "ralph-")) && numbered.MatchString(name) ||
+		strings.HasPrefix(remote.BranchRef(name), b.worker.RecordPrefix))
+}
+
 // read fetches the base branch and reads ralph.json from it, never from a file that an agent could have changed.
 func (b *baseBranch) read(ctx context.Context) error {
-	repo, name, fetch := b.store.Repo, b.name(), b.prefetched
-	if fetch == nil {
-		fetch = func() (fetchedBase, error) { return b.fetch(ctx, b.store.Remote) }
+	repo, name := b.store.Repo, b.name()
+	fetched, err := b.load(ctx, name)
+	if err == nil && name == b.defaultBranch {
+		// Only the default branch's ralph.json can choose another base.
+		if b.configured = b.config.Git.BaseBranch; b.name() != name {
+			fetched, err = b.load(ctx, b.name())
+		}
 	}
-	fetched, err := fetch()
 	if err != nil {
-		return fmt.Errorf("fetching %s: %w", name, err)
+		return err
 	}
-	b.commit = fetched.commit
-	if b.commit == "" {
-		return halt.CannotStart(fmt.Sprintf("The repository is empty, or has no branch `%s`. Push a first commit to it.", name), "")
+	if b.chosen == "" && b.isRalphs(b.name()) {
+		return halt.CannotStart(fmt.Sprintf("The base `%s` is named like one of Ralph's own branches, whose rules an agent may have written. Choose another.", b.name()), "")
 	}
-	if b.config, b.warnings, err = config.Load(repo.Tree(b.commit)); err != nil {
-		return halt.CannotStart(fmt.Sprintf("`ralph.json` cannot be used. Correct it on `%s`.", name), err.Error())
-	}
+	b.contents.Close()
 	if b.contents, err = remote.OpenContents(ctx, remote.ContentsOptions{
 		App: b.worker.App, Access: b.worker.SubmoduleAccess, Name: b.repo, Remote: b.store.Remote, Git: repo,
 		Origin: fetched.origin, Data: b.worker.Data, Scratch: b.dir,
@@ -108,11 +150,16 @@ func (b *baseBranch) read(ctx context.Context) error {
 	return repo.MergeByUnion(b.config.Memory.PatternsFile)
 }
 
+const otherBase = "`baseBranch` is "
+
 // renewWarnings returns a run's warnings, with those about ralph.json and protected files as they now are.
 func (b *baseBranch) renewWarnings(old []string, stories prd.PRD, proposed bool) []string {
 	warnings := slices.DeleteFunc(slices.Clone(old), func(w string) bool {
-		return strings.HasPrefix(w, config.FileName) || strings.HasPrefix(w, plan.ProtectedPrefix)
+		return strings.HasPrefix(w, config.FileName) || strings.HasPrefix(w, plan.ProtectedPrefix) || strings.HasPrefix(w, otherBase)
 	})
+	if asked := b.store.Record().State.Request.Base; asked != "" && asked != b.name() {
+		warnings = append(warnings, fmt.Sprintf("%s`%s`, but the pull request goes into `%s`; to change that, edit the pull request's base", otherBase, asked, b.name()))
+	}
 	for _, w := range b.warnings {
 		warnings = append(warnings, config.FileName+strings.TrimPrefix(": "+w, ": "+config.FileName))
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -59,18 +60,6 @@ func (b *branchSetup) open(ctx context.Context, fence store.Fence) error {
 	return record.ErrStale
 }
 
-// followBase notices that a person has merged the base in or rebased, so that the base's work is not shown as the run's.
-func (b *branchSetup) followBase(ctx context.Context) error {
-	shared, err := b.store.Repo.MergeBase(ctx, b.store.Tip(), b.base.commit)
-	if err != nil || shared == "" || shared == b.store.Record().State.Branch.Start {
-		return err
-	}
-	return b.store.Update(ctx, func(rec *record.Record) error {
-		rec.State.Branch.Start = shared
-		return nil
-	})
-}
-
 // fetchRewritten fetches the stories' commits that a force push has replaced, so that the loop can look for their
 // changes. It stops at the first that the server no longer has.
 func (b *branchSetup) fetchRewritten(ctx context.Context) {
@@ -121,7 +110,7 @@ func (b *branchSetup) createAs(ctx context.Context, rec *record.Record, name str
 	if err != nil {
 		return err
 	}
-	message := report.Chore(b.base.config.Git, fmt.Sprintf("start work on #%d", b.issue), b.issue)
+	message := report.Chore(b.base.config.Git, startTitle(b.issue), b.issue)
 	tip, err := b.store.MakeCommit(ctx, git.Commit{Tree: tree, Parents: []string{b.base.commit}, Message: message}, nil)
 	if err != nil {
 		return err
@@ -138,18 +127,16 @@ func (b *branchSetup) firstName(ctx context.Context, rec *record.Record) (string
 	if !git.ValidRef(ctx, remote.BranchRef(first)) {
 		return "", halt.CannotStart(fmt.Sprintf("`%s` is not a valid branch name. Correct `git.branch_prefix` in `ralph.json`.", first), "")
 	}
+	// Git cannot have both a branch `ralph` and a branch `ralph/1-shop`.
+	for folder := path.Dir(first); folder != "."; folder = path.Dir(folder) {
+		var taken string
+		err := b.store.Remote.Retry(ctx, func(server git.Remote) (err error) {
+			taken, err = b.store.Repo.Lookup(ctx, server, remote.BranchRef(folder))
+			return err
+		})
+		if err != nil || taken != "" {
+			return strings.ReplaceAll(first, "/", "-"), err
+		}
+	}
 	return first, nil
-}
-
-func (b *branchSetup) checkRules(ctx context.Context, name string) error {
-	rules, err := b.hub.BranchRules(ctx, name)
-	if err != nil {
-		return err
-	}
-	if len(rules.Refusals) > 0 {
-		return halt.CannotStart(fmt.Sprintf("The repository's rules would refuse Ralph's pushes to `%s`. "+
-			"Exclude Ralph's branches from them, or change `git.branch_prefix`.", name), strings.Join(rules.Refusals, "\n"))
-	}
-	b.store.SignCommits(rules.Signed)
-	return nil
 }

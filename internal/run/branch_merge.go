@@ -29,7 +29,7 @@ func (b *branchSetup) startAfresh(ctx context.Context) error {
 		return err
 	}
 	changes, err := repo.Changes(ctx, tip, tree)
-	if err != nil || b.store.MayPush(ctx, changes) != nil {
+	if err != nil {
 		return err
 	}
 	message := report.Chore(b.base.config.Git, "merge "+b.base.name(), b.issue)
@@ -71,17 +71,6 @@ func (b *branchSetup) mergeBase(ctx context.Context) error {
 	}
 	if shared == "" {
 		return halt.CannotStart(fmt.Sprintf("`%s` no longer shares any history with the branch. Merge it into the branch yourself.", name), "")
-	}
-	changes, err := repo.Changes(ctx, shared, b.base.commit)
-	if err != nil {
-		return err
-	}
-	var refused *record.RefusedError
-	if err := b.store.MayPush(ctx, changes); errors.As(err, &refused) {
-		return halt.CannotStart(fmt.Sprintf("`%s` has changed workflow files, which the App may not push. Merge it into the branch yourself, "+
-			"or grant the App the Workflows permission.", name), "")
-	} else if err != nil {
-		return err
 	}
 	return b.store.Update(ctx, func(rec *record.Record) error {
 		rec.State.Request.Update = false

@@ -111,7 +111,7 @@ func (d *driver) enter(ctx context.Context) (entered bool, err error) {
 		return false, err
 	}
 	d.issue.NoteCount(gh.Issue.Comments)
-	if err := d.run.haltIfEnded(ctx, gh); err != nil {
+	if err := errors.Join(d.run.haltIfEnded(ctx, gh), d.run.followRetarget(ctx, gh)); err != nil {
 		return false, err
 	}
 	err = d.run.store.Update(ctx, func(rec *record.Record) error {
@@ -324,6 +324,7 @@ func (d *driver) work(ctx context.Context) error {
 	if ready, err := d.prepareBranch(ctx, branch); err != nil || !ready {
 		return err
 	}
+	opts.Config.Git, opts.MayFinish = d.base.config.Git, branch.mayFinish
 	at := d.run.store.Record().State.Branch
 	if opts.Workspace, err = d.base.checkouts(at.Name, at.Start); err != nil {
 		return err

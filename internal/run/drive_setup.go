@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ralph/app"
+	"ralph/internal/check/project/convention"
 	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/prd/ralphmd"
@@ -27,6 +28,20 @@ func (d *driver) readSource(ctx context.Context) error {
 	p, warnings, err := d.base.readStories(request.Source)
 	if err != nil {
 		return err
+	}
+	if p.BaseBranch != "" && request.Base == "" {
+		// The stories may stand elsewhere on the base that they ask for, so they are read again there.
+		err := d.run.store.Update(ctx, func(rec *record.Record) error {
+			rec.State.Request.Base = p.BaseBranch
+			return nil
+		})
+		if err == nil {
+			err = d.base.read(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return d.readSource(ctx)
 	}
 	return d.run.store.Update(ctx, func(rec *record.Record) error {
 		if err := freeIDs(rec, p); err != nil {
@@ -135,9 +150,10 @@ func (d *driver) openPull(ctx context.Context) error {
 	}
 	// One that was closed before the run began is from an earlier branch of that name.
 	if pull == nil || !pull.Open && pull.HeadSHA != rec.State.Branch.Head {
+		template := report.FromTemplate(convention.Template(d.run.store.Repo.Tree(d.base.commit)), rec)
 		created, err := d.run.hub.CreatePull(ctx, app.NewPull{
 			Head: rec.State.Branch.Name, Base: rec.State.Branch.Base,
-			Title: report.Title(rec), Body: report.Description(rec, d.run.publisher.Links(), ""),
+			Title: report.Title(rec, d.base.config.Git), Body: d.cfg.Redactor.String(report.Description(rec, d.run.publisher.Links(), template)),
 		})
 		if err != nil {
 			return err

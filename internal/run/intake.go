@@ -177,6 +177,7 @@ func adopt(rec *record.Record, issue prd.Issue, changed bool, hint string) {
 		request.Planning = nil
 	}
 	rec.State.EndLoop()
+	request.Base = issue.PRD.BaseBranch
 	switch issue.Kind {
 	case prd.KindStories:
 		request.Source, request.Proposal = "", nil

@@ -109,7 +109,7 @@ func (r *issueRun) locked(ctx context.Context, do func() error) error {
 
 // applyRequests writes into the record what people have asked for since it was last read.
 func (r *issueRun) applyRequests(ctx context.Context, e trigger.Event, gh *hubstate.State) error {
-	if err := r.intake.applyLabel(ctx, e, gh); err != nil {
+	if err := errors.Join(r.intake.applyLabel(ctx, e, gh), r.followRetarget(ctx, *gh)); err != nil {
 		return err
 	}
 	if err := r.applyDiscussion(ctx, e, gh); err != nil || r.store.Record() == nil {

@@ -131,8 +131,9 @@ func tidy(questions []string) []string {
 }
 
 func checkProposal(p prd.PRD) (Proposal, error) {
+	// A model proposes work; it does not decide where that goes, what has passed, or who does it.
+	p.BaseBranch = ""
 	for i := range p.Stories {
-		// A model proposes work; it does not decide what has passed, or who does it.
 		s := &p.Stories[i]
 		s.Status, s.BlockedReason, s.Model = prd.Todo, "", ""
 		if len(s.Criteria) == 0 {

@@ -30,7 +30,8 @@ func (s *Store) Commit(ctx context.Context, rec *record.Record, c git.Commit) (s
 	if len(changes) == 0 && len(c.Parents) == 1 {
 		return c.Parents[0], nil
 	}
-	if err := s.MayPush(ctx, changes); err != nil {
+	// GitHub may take a workflow that another branch has as it is, so a merge is worth trying.
+	if err := s.mayPush(ctx, slices.DeleteFunc(slices.Clone(changes), s.inOtherParent(c))); err != nil {
 		return "", err
 	}
 	if err := s.uploadCommit(ctx, c.Tree, changes); err != nil {
@@ -74,8 +75,20 @@ func isWorkflow(c git.Change) bool {
 	return strings.HasPrefix(c.Path, ".github/workflows/") || strings.HasPrefix(c.OldPath, ".github/workflows/")
 }
 
-// MayPush returns a *record.RefusedError for changes that the App has no permission to push.
-func (s *Store) MayPush(ctx context.Context, changes []git.Change) error {
+// inOtherParent returns a function that reports whether a change only brings in what a merge's second parent has.
+func (s *Store) inOtherParent(c git.Commit) func(git.Change) bool {
+	if len(c.Parents) == 1 {
+		return func(git.Change) bool { return false }
+	}
+	other := s.Repo.Tree(c.Parents[1])
+	return func(change git.Change) bool {
+		object, err := other.Object(change.Path)
+		return err == nil && object == change.NewObject || err != nil && change.Kind == git.Deleted
+	}
+}
+
+// mayPush returns a *record.RefusedError for changes that the App has no permission to push.
+func (s *Store) mayPush(ctx context.Context, changes []git.Change) error {
 	i := slices.IndexFunc(changes, isWorkflow)
 	if i < 0 {
 		return nil
@@ -98,7 +111,7 @@ func (s *Store) MakeCommit(ctx context.Context, c git.Commit, changes []git.Chan
 	if err != nil {
 		return "", err
 	}
-	entries, err := s.treeEntries(changes)
+	entries, err := s.treeEntries(changes, s.inOtherParent(c))
 	if err != nil {
 		return "", err
 	}
@@ -107,13 +120,13 @@ func (s *Store) MakeCommit(ctx context.Context, c git.Commit, changes []git.Chan
 		return "", err
 	}
 	if err != nil || !signed.Verified || signed.Tree != c.Tree {
-		return "", &record.RefusedError{Reason: "The branch takes only signed commits, and GitHub did not make a verified one for the App. " +
-			"Let the App bypass that rule for Ralph's branches."}
+		return "", &record.RefusedError{Reason: "The repository asks for signed commits, and GitHub did not make a verified one for the App. " +
+			"On GitHub Enterprise Server, turn web commit signing on. Where the rule is only for Ralph's branches, the App may bypass it."}
 	}
 	return signed.SHA, s.Remote.Retry(ctx, func(server git.Remote) error { return s.Repo.FetchCommit(ctx, server, signed.SHA) })
 }
 
-func (s *Store) treeEntries(changes []git.Change) ([]app.TreeEntry, error) {
+func (s *Store) treeEntries(changes []git.Change, uploaded func(git.Change) bool) ([]app.TreeEntry, error) {
 	var entries []app.TreeEntry
 	for _, c := range changes {
 		if c.Kind == git.Deleted || c.Kind == git.Renamed {
@@ -122,13 +135,13 @@ func (s *Store) treeEntries(changes []git.Change) ([]app.TreeEntry, error) {
 		if c.Kind == git.Deleted {
 			continue
 		}
-		if c.NewMode == git.ModeSubmodule {
+		if c.NewMode == git.ModeSubmodule || c.NewObject == c.OldObject || uploaded(c) {
 			entries = append(entries, app.TreeEntry{Path: c.Path, Mode: c.NewMode, Object: c.NewObject})
 			continue
 		}
 		content, err := s.Repo.ReadBlob(c.NewObject, maxSignedFile)
 		if errors.Is(err, git.ErrTooLarge) {
-			return nil, &record.RefusedError{Reason: fmt.Sprintf("`%s` is too large for a signed commit, which goes through GitHub's API.", c.Path)}
+			return nil, &record.RefusedError{Reason: fmt.Sprintf("`%s` is too large for a signed commit, which goes through GitHub's API.", c.Path), Content: true}
 		}
 		if err != nil {
 			return nil, err

@@ -287,15 +287,6 @@ func (s *Store) recheck(ctx context.Context, updates []git.Update) (landed bool,
 	return false, nil
 }
 
-func (s *Store) refused(rejected *git.RejectedError) error {
-	reason := "GitHub refused the push to the branch. Check the repository's rules, and let the App bypass them for Ralph's branches."
-	if len(rejected.Refs) == 1 && rejected.Refs[0] == s.Ref {
-		reason = fmt.Sprintf("GitHub refused the push of the run's record, `%s`. The operator can set `RALPH_RECORD_PREFIX` "+
-			"to a prefix that it accepts, such as `refs/heads/ralph-records/`.", s.Ref)
-	}
-	return &record.RefusedError{Reason: reason, Output: rejected.Reason}
-}
-
 // Update applies change to the latest record, or to a blank one, and saves it.
 // When someone else has saved first, it applies change again.
 func (s *Store) Update(ctx context.Context, change func(*record.Record) error) error {

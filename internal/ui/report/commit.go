@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -34,16 +35,31 @@ func CommitMessage(cfg config.Git, c Commit) string {
 	if c.Story.CommitMessage != "" {
 		subject = cut.Truncate(c.Story.CommitMessage, maxSubject)
 	}
+	if cfg.Style.Conventional && cfg.CommitPrefix == "" {
+		if subject = conventional(cfg.Style, c.Type, title, id); c.Story.CommitMessage != "" {
+			subject = asWritten(cfg.Style, c.Type, escape.Commit(c.Story.CommitMessage))
+		}
+	}
 	message := applyTemplate(cfg, c.Type, id, title, escape.Commit(subject), c.Issue)
 	if c.Account != "" {
 		first, rest, _ := strings.Cut(message, "\n")
 		message = paragraphs(first, commitBody(c.Account), rest)
 	}
-	separator := "\n\n"
+	return withTrailer(withRefs(cfg, message, c.Issue), Trailer(c.Story.ID)) + "\n"
+}
+
+func withTrailer(message, trailer string) string {
 	if endsInTrailer.MatchString(message) {
-		separator = "\n"
+		return message + "\n" + trailer
 	}
-	return message + separator + Trailer(c.Story.ID) + "\n"
+	return message + "\n\n" + trailer
+}
+
+func withRefs(cfg config.Git, message string, issue int) string {
+	if !cfg.Style.Refs || issue == 0 {
+		return message
+	}
+	return withTrailer(message, fmt.Sprintf("Refs: #%d", issue))
 }
 
 // trailerLike matches what git, GitHub or a release tool would act on at the start of a line.
@@ -71,7 +87,11 @@ func Trailer(id string) string { return "Ralph-Story: " + escape.Commit(id) }
 // Chore returns the message of a commit that holds no story's work.
 func Chore(cfg config.Git, title string, issue int) string {
 	title = escape.Commit(title)
-	return applyTemplate(cfg, "chore", "ralph", title, cmp.Or(cfg.CommitPrefix, "chore:")+" "+title, issue) + "\n"
+	subject := cmp.Or(cfg.CommitPrefix, "chore:") + " " + title
+	if cfg.Style.Conventional && cfg.CommitPrefix == "" {
+		subject = conventional(cfg.Style, "chore", title, "")
+	}
+	return withRefs(cfg, applyTemplate(cfg, "chore", "ralph", title, subject, issue), issue) + "\n"
 }
 
 var endsInTrailer = regexp.MustCompile(`\n\n([\w-]+: .+\n)*[\w-]+: .+$`)

@@ -3,6 +3,7 @@ package report
 import (
 	"strings"
 
+	"ralph/internal/config"
 	"ralph/internal/prd"
 	"ralph/internal/record"
 )
@@ -61,7 +62,7 @@ type StoryData struct {
 func NewData(r *record.Record) Data {
 	v := newView(r, Links{})
 	d := Data{
-		Version: DataVersion, Title: Title(r), Branch: r.State.Branch, Phase: r.Phase(), Halt: r.State.Halt,
+		Version: DataVersion, Title: Title(r, config.Git{}), Branch: r.State.Branch, Phase: r.Phase(), Halt: r.State.Halt,
 		Headline: Headline(r), Counts: Counts{ByStanding: map[record.Standing]int{}}, Spend: r.State.Spend, Seconds: r.State.Seconds,
 		NeedsYourEyes: withoutBullets(v.needsEyes()), Stories: []StoryData{}, Baseline: r.State.Baseline,
 		Ungated: Ungated(r), LeftToCI: append([]record.LeftGate{}, r.LeftToCI()...), Finish: r.State.Finish,

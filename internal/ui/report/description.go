@@ -1,23 +1,11 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
 	"ralph/internal/record"
-	"ralph/internal/text/cut"
-	"ralph/internal/text/escape"
 )
-
-// Title returns the pull request's title.
-func Title(r *record.Record) string {
-	title := cmp.Or(r.PRD.Project, r.State.Branch.Name)
-	if r.State.Request != nil {
-		title = cmp.Or(r.State.Request.Title, title)
-	}
-	return cut.Truncate(escape.Commit(cut.Truncate(title, 200)), 240)
-}
 
 // Text returns the description of a local run.
 func Text(r *record.Record) string { return newView(r, Links{}).describe(16<<20) + "\n" }

@@ -39,6 +39,7 @@ var noteKinds = map[record.NoteKind]eyesItem{
 	record.SkippedTest:        {noProof, "New tests are skipped in"},
 	record.Unreviewed:         {unreadFile, "Too large to show the reviewer:"},
 	record.NewBinary:          {unreadFile, "New binary file"},
+	record.LeftOut:            {otherChange, "Left out of the commit as build output:"},
 	record.AllowedChange:      {otherChange, "Allowed change to the protected file"},
 	record.Guarded:            {brokenOldTest, "Guarded change in"},
 	record.ChangedTestConfig:  {otherChange, "Changed test or lint configuration:"},
@@ -141,6 +142,9 @@ func (v view) noteEyes(prefix, commit string, n record.Note) eyesItem {
 		if commit = ""; len(n.Tests) == 0 {
 			item.text = "Deleted a test along with its code:"
 		}
+	}
+	if n.Kind == record.LeftOut {
+		commit = ""
 	}
 	place := "the suite"
 	if n.Path != "" {
