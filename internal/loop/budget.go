@@ -60,11 +60,10 @@ type budget struct {
 	totalUSD float64
 }
 
-// reservation is the money that one step may spend, and the providers that it is spent with.
+// reservation is the money that one step may spend.
 type reservation struct {
-	budget    *budget
-	usd       float64
-	providers []string
+	budget *budget
+	usd    float64
 	// day is nil where there is no daily budget.
 	day DailyReservation
 	// spentUSD is guarded by the budget's mutex.

@@ -92,7 +92,7 @@ func (a *attempt) beforeFailing(ctx context.Context, failed *failure, brokeOff b
 
 // saveCutShort saves the files of a session that did not finish, less what the guards forbid.
 func (a *attempt) saveCutShort(ctx context.Context, why string) error {
-	before := a.work.diff.After
+	before := a.checkpoints.latest().after
 	violations, err := a.work.snapshot(ctx)
 	if _, unreadable := errors.AsType[*failure](err); unreadable || err == nil && a.work.diff.After == before {
 		return nil
@@ -174,6 +174,7 @@ func (a *attempt) runImplementer(ctx context.Context) (result agent.Result, star
 		return result, false, err
 	}
 	s := a.sessions.start(ctx, a.work, funds, event.Session, a.story.Title)
+	s.providers = []string{implementer.Provider()}
 	s.Role, s.Model = agent.Implement, a.story.Model
 	if a.kind.Round {
 		s.Role = agent.Loop
@@ -196,7 +197,7 @@ func (a *attempt) reserve(ctx context.Context, stop <-chan struct{}, providers .
 	if err != nil {
 		return nil, err
 	}
-	if funds.providers = providers; a.Holds != nil {
+	if a.Holds != nil {
 		if halt := a.Holds.Check(ctx, providers); halt != nil {
 			funds.release(ctx)
 			return nil, &pause{*halt}

@@ -22,7 +22,7 @@ func (s *shared) issue(ctx context.Context, rec *record.Record) Issue {
 	if s.Issue == nil {
 		return Issue{}
 	}
-	issue := s.Issue(ctx)
+	issue := s.Issue(ctx, rec.State.Request)
 	if !slices.Equal(issue.Withheld, rec.State.Request.Withheld) {
 		s.recorder.hold(func(rec *record.Record) { rec.State.Request.Withheld = issue.Withheld })
 	}

@@ -58,7 +58,7 @@ type Options struct {
 	// Tools gives each checkout the programs that the repository names.
 	Tools mise.Provider
 	// Issue returns what is known now of the run's issue. It may be nil.
-	Issue func(context.Context) Issue
+	Issue func(context.Context, *record.Request) Issue
 	// MayFinish returns why a branch whose checks have passed may not become ready, or nil. It may be nil.
 	MayFinish func(ctx context.Context, rec *record.Record, tip string) (*record.Halt, error)
 	// CI returns what the repository's own CI said of a commit, in the job of that name. It may be nil.

@@ -40,9 +40,9 @@ func (p *picked) state() *record.Story { return p.rec.Story(p.story.ID) }
 
 func (p *picked) attemptNumber() int { return p.state().Failures + 1 }
 
-// hint returns a writer's advice for the story, or "".
+// hint returns all of writers' advice for the story, or "".
 func (p *picked) hint() string {
-	return cmp.Or(p.state().Hint, p.rec.Story(p.state().Parent).Hint, p.rec.State.Hint)
+	return record.JoinHints(p.rec.State.Hint, p.rec.Story(p.state().Parent).Hint, p.state().Hint)
 }
 
 // intent returns what the story's change is meant to do. A BUG story from a review is more of the work that it repairs.
@@ -86,6 +86,11 @@ func (p *picked) isOpen(rec *record.Record) bool {
 
 // asked identifies what a session is asked to do.
 func (p *picked) asked() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", append([]string{p.story.Description, p.hint(), p.state().Merge}, p.story.Criteria...)))
+	words := []string{p.story.Title, p.story.Description, p.story.Notes, p.rec.PRD.Description, p.hint(), p.state().Merge}
+	if request := p.rec.State.Request; request != nil {
+		issue, _ := prd.FromIssue(request.Title, request.Body) // one that cannot be read has no prose
+		words = append(words, issue.Prose)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", append(words, p.story.Criteria...)))
 	return hex.EncodeToString(sum[:8])
 }

@@ -89,7 +89,7 @@ func (a *attempt) runReviewers(ctx context.Context) (verdict review.Verdict, err
 	}
 	if needsTester {
 		tester := a.sessions.start(ctx, w, funds, event.Acceptance, "")
-		tester.BudgetUSD = each
+		tester.BudgetUSD, tester.providers = each, []string{a.sessions.tester.Provider()}
 		awaitTester = a.startTester(ctx, tester)
 	}
 	if reviewer != nil {

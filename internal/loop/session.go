@@ -79,6 +79,8 @@ type session struct {
 	sessions *sessions
 	// started is the event that announced the step.
 	started event.Event
+	// providers are those of the session's agents. Unless it is set, they are the reviewers'.
+	providers []string
 	// answered tells the installation, once, that the session's providers serve again.
 	answered func()
 }
@@ -86,9 +88,10 @@ type session struct {
 // start announces a step, and returns its session, which may spend the funds.
 func (s *sessions) start(ctx context.Context, w *work, funds *reservation, step event.Step, title string) *session {
 	one := &session{sessions: s, started: w.event(event.StepStarted, step, title)}
+	one.providers = Providers(s.Agents, s.Config.Review.Reviewers...)
 	one.answered = sync.OnceFunc(func() {
 		if s.Holds != nil {
-			s.Holds.Answered(ctx, funds.providers)
+			s.Holds.Answered(ctx, one.providers)
 		}
 	})
 	one.Session = agent.Session{
@@ -102,8 +105,10 @@ func (s *sessions) start(ctx context.Context, w *work, funds *reservation, step 
 			s.emit(e)
 		},
 		Spent: func(usd float64) {
-			funds.spend(ctx, step, usd)
-			one.answered()
+			// With several providers, one reply says nothing of the others.
+			if funds.spend(ctx, step, usd); len(one.providers) == 1 {
+				one.answered()
+			}
 		},
 	}
 	s.emit(one.started)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"ralph/internal/prd"
+	"ralph/internal/text/cut"
 )
 
 // Retry lifts a halt, gives the run a fresh allowance, and gives the stories that Ralph blocked fresh attempts, the
@@ -24,13 +25,13 @@ func (r *Record) Retry(hint string, paths []string) {
 	for _, id := range targets {
 		unblock(r, id)
 		if hint != "" {
-			r.Edit(id).Hint = hint
+			r.Edit(id).Hint = JoinHints(r.Story(id).Hint, hint)
 			reviseHeld(r.Edit(id))
 		}
 	}
 	if len(targets) == 0 {
 		if targets = r.Unfinished(); hint != "" {
-			r.State.Hint = hint
+			r.State.Hint = JoinHints(r.State.Hint, hint)
 		}
 	}
 	for _, id := range targets {
@@ -38,6 +39,18 @@ func (r *Record) Retry(hint string, paths []string) {
 			allow(r.Edit(r.Original(id)), paths)
 		}
 	}
+}
+
+// JoinHints returns hints as one text, so that an answer does not take the place of an earlier one. The oldest go first,
+// and are the first to be cut.
+func JoinHints(hints ...string) (all string) {
+	const most = 16 << 10
+	for _, hint := range hints {
+		if all != hint && !strings.HasSuffix(all, "\n\n"+hint) {
+			all = strings.TrimSpace(all + "\n\n" + hint)
+		}
+	}
+	return cut.End(all, most)
 }
 
 func allow(state *Story, paths []string) {

@@ -23,7 +23,7 @@ type State struct {
 	Allowance Allowance `json:"allowance"`
 	Baseline  Baseline  `json:"baseline"`
 	Health    Health    `json:"health"`
-	// Hint is a writer's advice for stories that have none of their own.
+	// Hint is writers' advice for every story.
 	Hint string `json:"hint,omitempty"`
 	// Loop is set when the run repeats a RALPH.md package in place of stories.
 	Loop *Loop `json:"loop,omitempty"`

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"ralph/internal/run/hubstate"
 	"ralph/internal/run/remote"
 	"ralph/internal/text/cut"
+	"ralph/internal/trigger"
 )
 
 // followRetarget makes the pull request's own base the run's. GitHub also changes it when a branch is renamed.
@@ -41,7 +43,7 @@ func (b *branchSetup) followBase(ctx context.Context) error {
 		return halt.Error{Halt: b.rewritten(at.Start, dropped)}
 	}
 	shared, err := b.store.Repo.MergeBase(ctx, b.store.Tip(), b.base.commit)
-	if err != nil || shared == "" || shared == at.Start && !at.Retargeted {
+	if shared = cmp.Or(shared, at.Start); err != nil || shared == at.Start && !at.Retargeted {
 		return err
 	}
 	return b.store.Update(ctx, func(rec *record.Record) error {
@@ -58,7 +60,8 @@ func (b *branchSetup) followBase(ctx context.Context) error {
 func (b *branchSetup) mayFinish(ctx context.Context, rec *record.Record, tip string) (*record.Halt, error) {
 	at := rec.State.Branch
 	if at.Retargeted {
-		return nil, nil
+		// The run is taken up again, under the new base's rules.
+		return nil, trigger.ErrInterrupted
 	}
 	now, err := b.store.Remote.FetchOne(ctx, b.store.Repo, remote.BranchRef(at.Base))
 	if err != nil || now == "" {

@@ -10,6 +10,7 @@ import (
 	"ralph/app"
 	"ralph/internal/check/project/convention"
 	"ralph/internal/config"
+	"ralph/internal/prd"
 	"ralph/internal/record"
 	"ralph/internal/run/halt"
 	"ralph/internal/ui/report"
@@ -70,7 +71,9 @@ func (w wording) choose(cfg config.Git) (config.Style, error) {
 // problem returns the first objection to what the run would write, or "".
 func (w wording) problem(cfg config.Git) string {
 	issue := w.rec.State.Request.Issue
-	messages := []string{report.Chore(cfg, startTitle(issue), issue)}
+	// Follow-up work may come when no story is open.
+	followUp := report.Commit{Type: "fix", Story: prd.Story{ID: "BUG-001", Title: "Fix review findings"}, Issue: issue}
+	messages := []string{report.Chore(cfg, startTitle(issue), issue), report.CommitMessage(cfg, followUp)}
 	for _, s := range w.rec.PRD.Stories {
 		if w.rec.Open(&s) {
 			messages = append(messages, report.CommitMessage(cfg, report.Commit{Type: w.rec.Kind(s.ID).CommitType, Story: s, Issue: issue}))

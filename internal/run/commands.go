@@ -114,6 +114,9 @@ func (c *commander) retryEffect(ctx context.Context, text string, gh hubstate.St
 	}
 	return func(rec *record.Record) error {
 		wasDone, known := rec.Phase() == record.Done, rec.State.Warnings
+		if rec.State.HaltedFor(record.HaltEdited) {
+			rec.State.Request.Title = c.redactor.String(gh.Issue.Title)
+		}
 		if goOn(rec, body, hint, allow); fresh {
 			rec.DiscardSavedWork()
 		}
@@ -130,10 +133,13 @@ func (c *commander) retryEffect(ctx context.Context, text string, gh hubstate.St
 
 // presentBody returns the issue's text, or a reply if someone without write access has changed it.
 func (c *commander) presentBody(ctx context.Context, gh hubstate.State) (string, error) {
-	if body := c.redactor.String(gh.Issue.Body); body == c.store.Record().State.Request.Body {
+	vouch, rec := c.intake.vouchedBody, c.store.Record()
+	if rec.State.HaltedFor(record.HaltEdited) {
+		vouch = c.intake.vouchedIssue
+	} else if body := c.redactor.String(gh.Issue.Body); body == rec.State.Request.Body {
 		return body, nil
 	}
-	body, vouched, err := c.intake.vouchedBody(ctx, time.Time{})
+	body, vouched, err := vouch(ctx, time.Time{})
 	if !vouched && (err == nil || errors.Is(err, app.ErrNotFound)) {
 		return "", reply(askForLabel)
 	}

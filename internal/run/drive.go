@@ -49,8 +49,11 @@ type driver struct {
 func (s *Service) newDriver(r *issueRun, draining <-chan struct{}) *driver {
 	return &driver{
 		cfg: &s.cfg, run: r, draining: draining,
-		base:  &baseBranch{worker: &s.cfg, store: r.store, repo: r.target.Repo, defaultBranch: r.info.DefaultBranch, dir: r.dir},
-		issue: &issuetext.Reader{Hub: r.hub, Info: r.info, Self: r.self, Redactor: s.cfg.Redactor, Number: r.target.Issue, Dir: attachmentDir(r.dir)},
+		base: &baseBranch{worker: &s.cfg, store: r.store, repo: r.target.Repo, defaultBranch: r.info.DefaultBranch, dir: r.dir},
+		issue: &issuetext.Reader{
+			Hub: r.hub, Info: r.info, Self: r.self, Redactor: s.cfg.Redactor, Number: r.target.Issue, Dir: attachmentDir(r.dir),
+			IsCommand: func(verb string) bool { return commands[verb].prepare != nil },
+		},
 		holds: &providerHolds{holds: s.cfg.Holds, run: r, trying: map[string]bool{}},
 		stops: &stopFinder{target: r.target, hub: r.hub, self: r.self, redactor: s.cfg.Redactor, handle: s.Handle},
 	}
@@ -243,7 +246,8 @@ func countOutage(rec *record.Record) {
 	}
 	if rec.State.Health.CountOutage(); rec.State.Health.Outages >= maxOutages {
 		h := *rec.State.Halt
-		h.Until, h.Message = time.Time{}, fmt.Sprintf("%s That happened %d times in a row, so the run no longer resumes by itself.", h.Message, maxOutages)
+		h.Until, h.Follows = time.Time{}, false
+		h.Message = fmt.Sprintf("%s That happened %d times in a row, so the run no longer resumes by itself.", h.Message, maxOutages)
 		rec.State.HaltWith(&h)
 	}
 }

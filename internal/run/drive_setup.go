@@ -59,7 +59,7 @@ func (d *driver) readListedIssues(ctx context.Context) error {
 	if !request.Unlisted || checking(d.run.store.Record()) {
 		return nil
 	}
-	stories, epic, err := d.issue.Listed(ctx, request.Body, d.base.name())
+	stories, epic, err := d.issue.Listed(ctx, request, d.base.name())
 	if err != nil {
 		return err
 	}

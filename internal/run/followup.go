@@ -29,7 +29,7 @@ func (u *followUps) apply(ctx context.Context, gh hubstate.State) error {
 	if err := u.recordCIResults(ctx); err != nil || u.store.Record().Phase() != record.Done {
 		return err
 	}
-	if request := u.store.Record().State.Request; request.Update || request.Unread {
+	if request := u.store.Record().State.Request; request.Update || request.Unread || request.Unlisted && request.Epic != nil {
 		// It was asked for while a worker was past the point where it merges and reads the stories.
 		return u.store.Update(ctx, func(rec *record.Record) error {
 			rec.State.Unfinish()

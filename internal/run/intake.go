@@ -68,6 +68,10 @@ func (in *intake) applyLabel(ctx context.Context, e trigger.Event, gh *hubstate.
 			return err
 		}
 	}
+	if !vouched {
+		// The title may be the edit, and would reach a prompt.
+		title = fmt.Sprintf("Issue %d", in.issue)
+	}
 	in.log.WithField("sender", labelling.Actor.Login).Info("the issue was labelled")
 	afresh := gh.Pull != nil && !gh.Pull.Open && isNew(labelling, in.store.Record().State.Request)
 	if afresh {
@@ -165,6 +169,8 @@ func goOn(rec *record.Record, body, hint string, allow []string) {
 		if request.Unlisted = issue.Kind == prd.KindProse || issue.Ticket; !request.Unlisted || request.Epic == nil {
 			request.Epic = nil
 			adopt(rec, issue, changed, hint)
+		} else {
+			rec.State.Unfinish()
 		}
 	}
 	rec.Retry(hint, allow)

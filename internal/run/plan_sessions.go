@@ -114,8 +114,13 @@ func planningHalt(err error) error {
 func (p *planSessions) newPlanner(ctx context.Context, asked *record.Planning) (planner *plan.Planner, done func(), err error) {
 	planner = &plan.Planner{Spend: record.Spend{USD: asked.USD}}
 	err = p.store.Update(ctx, func(rec *record.Record) error {
+		before := rec.State.Spend.USD
 		if !rec.CatchUpSpend(p.spendLog.Total(ctx)) {
 			return record.ErrUnchanged
+		}
+		if paid := *asked; stillAsked(rec, asked) {
+			paid.USD += rec.State.Spend.USD - before
+			rec.State.Request.Planning, planner.Spend.USD = &paid, paid.USD
 		}
 		return nil
 	})

@@ -11,6 +11,7 @@ import (
 	"ralph/internal/record"
 	"ralph/internal/run/hubstate"
 	"ralph/internal/run/inbox"
+	"ralph/internal/run/issuetext"
 	"ralph/internal/run/publish"
 	"ralph/internal/run/remote"
 	"ralph/internal/text/redact"
@@ -25,6 +26,7 @@ type watcher struct {
 	run   *issueRun
 	live  *publish.Live
 	stops *stopFinder
+	issue *issuetext.Reader
 	// poll says when to ask whether people have ended the run.
 	poll    *time.Ticker
 	pollGap time.Duration
@@ -34,7 +36,7 @@ type watcher struct {
 func (d *driver) watch(ctx context.Context, interrupt context.CancelCauseFunc) (w *watcher, stop func()) {
 	gap := min(d.cfg.PollInterval, maxPollGap)
 	w = &watcher{
-		run: d.run, live: publish.NewLive(d.run.publisher, d.run.locked, d.orphaned), stops: d.stops,
+		run: d.run, live: publish.NewLive(d.run.publisher, d.run.locked, d.orphaned), stops: d.stops, issue: d.issue,
 		poll: time.NewTicker(gap), pollGap: gap,
 	}
 	quit, cancel := context.WithCancel(ctx)
@@ -85,6 +87,7 @@ func (w *watcher) ended(ctx context.Context) (bool, error) {
 	if err != nil || ending(rec, gh) != nil {
 		return err == nil, err
 	}
+	w.issue.NoteCount(gh.Issue.Comments)
 	return w.stops.apply(ctx, rec, gh)
 }
 

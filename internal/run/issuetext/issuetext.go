@@ -32,6 +32,8 @@ type Reader struct {
 	Self     app.Identity
 	Redactor *redact.Redactor
 	Number   int
+	// IsCommand reports whether a word after /ralph is a command, and not the start of free text.
+	IsCommand func(verb string) bool
 	// Dir is where attachments are saved.
 	Dir string
 
@@ -70,10 +72,13 @@ func (r *Reader) ReadDiscussion(ctx context.Context, request *record.Request, br
 	return r.read(ctx, "")
 }
 
-// Current returns what Read did, with any comments that have come since, if GitHub answers.
-func (r *Reader) Current(ctx context.Context) loop.Issue {
+// Current returns what Read did, with any comments and adopted edit that have come since, if GitHub answers.
+func (r *Reader) Current(ctx context.Context, request *record.Request) loop.Issue {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if request.Body != r.request.Body {
+		r.request, r.stale = request, true
+	}
 	if r.stale {
 		if issue, err := r.read(ctx, prose(r.request)); err == nil {
 			r.issue, r.stale = issue, false
@@ -123,8 +128,8 @@ func (r *Reader) comments(ctx context.Context, in *inbox.Inbox, number int) (tex
 		return "", nil, hubstate.Optional(err)
 	}
 	posts = slices.DeleteFunc(posts, func(p app.Post) bool {
-		_, addressed := inbox.Read(p.Body, r.Self.Slug)
-		return addressed || p.Author.Login == r.Self.Login
+		message, _ := inbox.Read(p.Body, r.Self.Slug)
+		return r.IsCommand(message.Verb) || p.Author.Login == r.Self.Login
 	})
 	older := max(0, len(posts)-maxComments)
 	posts = posts[older:]
@@ -149,7 +154,11 @@ func (r *Reader) comments(ctx context.Context, in *inbox.Inbox, number int) (tex
 		case size+len(words) > maxCommentBytes:
 			older++
 		case words != "":
-			kept, size = append(kept, fmt.Sprintf("%s, a maintainer, commented:\n%s", author.Login, words)), size+len(words)
+			who := "a maintainer"
+			if t.Role == inbox.TrustedBot {
+				who = "a bot"
+			}
+			kept, size = append(kept, fmt.Sprintf("%s, %s, commented:\n%s", author.Login, who, words)), size+len(words)
 		}
 	}
 	slices.Reverse(kept)

@@ -45,9 +45,11 @@ func references(body string) (found []reference) {
 }
 
 // Listed returns the stories of the issues that body lists, and then of the issue's other sub-issues, in their order.
-// The epic is nil if there is no such issue.
-func (r *Reader) Listed(ctx context.Context, body, branch string) (stories prd.PRD, epic *record.Epic, err error) {
-	listed := references(body)
+// An issue that only has sub-issues, and acceptance criteria of its own, is the last story. The epic is nil if the
+// issue is to be built from its own text alone.
+func (r *Reader) Listed(ctx context.Context, request *record.Request, branch string) (stories prd.PRD, epic *record.Epic, err error) {
+	listed := references(request.Body)
+	listsOwn := slices.ContainsFunc(listed, func(ref reference) bool { return r.isOwn(ref) && ref.number != r.Number })
 	subIssues, err := r.Hub.SubIssues(ctx, r.Number)
 	if err != nil {
 		return stories, nil, err
@@ -58,7 +60,7 @@ func (r *Reader) Listed(ctx context.Context, body, branch string) (stories prd.P
 	e := &epicReader{Reader: r, inbox: r.newInbox(branch), Epic: record.Epic{Issues: map[string]int{}}}
 	seen := map[reference]bool{{number: r.Number}: true}
 	for _, ref := range listed {
-		if strings.EqualFold(ref.repo, r.Info.Owner+"/"+r.Info.Name) {
+		if r.isOwn(ref) {
 			ref.repo = ""
 		}
 		key := reference{repo: strings.ToLower(ref.repo), number: ref.number}
@@ -73,10 +75,24 @@ func (r *Reader) Listed(ctx context.Context, body, branch string) (stories prd.P
 			return stories, nil, err
 		}
 	}
-	if len(e.stories)+len(e.Withheld) == 0 {
+	own, err := prd.FromIssue(request.Title, request.Body)
+	noneOpen := !slices.ContainsFunc(e.stories, func(s prd.Story) bool { return s.Status == prd.Todo })
+	switch {
+	case len(e.stories)+len(e.Withheld) == 0, err == nil && !listsOwn && noneOpen && own.Kind == prd.KindProse:
 		return stories, nil, nil
+	case err == nil && !listsOwn && own.Ticket && (noneOpen || ownCriteria.MatchString(request.Body)):
+		last := own.PRD.Stories[0]
+		last.Priority = len(e.stories) + 1
+		e.stories = append(e.stories, last)
 	}
 	return prd.PRD{Stories: e.stories}, &e.Epic, nil
+}
+
+// ownCriteria tells a ticket from an epic, whose "Definition of done" its sub-issues are to meet.
+var ownCriteria = regexp.MustCompile(`(?i)acceptance criteria`)
+
+func (r *Reader) isOwn(ref reference) bool {
+	return ref.repo == "" || strings.EqualFold(ref.repo, r.Info.Owner+"/"+r.Info.Name)
 }
 
 // epicReader gathers the stories of the issues that one lists.

@@ -50,16 +50,23 @@ func (p *Publisher) askForPerson(ctx context.Context, gh hubstate.State) error {
 	if !needed || !gh.Issue.Open || time.Since(rec.State.Halt.At) > newsFor || slices.Contains(rec.State.Request.Handled, key) {
 		return nil
 	}
+	if err := p.tell(ctx, rec, notice); err != nil {
+		return err
+	}
+	return p.Store.Update(ctx, func(rec *record.Record) error {
+		rec.State.Request.Handled = append(rec.State.Request.Handled, key)
+		return nil
+	})
+}
+
+func (p *Publisher) tell(ctx context.Context, rec *record.Record, notice report.Notice) error {
 	if err := hubstate.Optional(p.Hub.CommentOnce(ctx, p.Target.Issue, p.Redactor.String(notice.Comment))); err != nil {
 		return err
 	}
 	p.notify(ctx, rec, notification{
 		Event: "needs_person", Reason: rec.State.Halt.Reason, URL: fmt.Sprintf("%s/issues/%d", p.Info.HTMLURL, p.Target.Issue),
 	}, "needs a person", notice.Text)
-	return p.Store.Update(ctx, func(rec *record.Record) error {
-		rec.State.Request.Handled = append(rec.State.Request.Handled, key)
-		return nil
-	})
+	return nil
 }
 
 func (p *Publisher) notifyReady(ctx context.Context, rec *record.Record) {

@@ -99,6 +99,12 @@ func (p *Publisher) PublishRefusal(ctx context.Context, gh hubstate.State, refus
 	if _, err := p.publishStatus(ctx, report.Status(rec, p.Links(), nil)); err != nil {
 		return err
 	}
+	// The record cannot note the notice, so the label stands for that.
+	if notice, needed := report.NoticeOf(rec); needed && !hubstate.HasLabel(gh.Issue, hubstate.LabelBlocked) {
+		if err := p.tell(ctx, rec, notice); err != nil {
+			return err
+		}
+	}
 	return p.publishLabel(ctx, gh.Issue, hubstate.LabelBlocked)
 }
 

@@ -102,7 +102,7 @@ func (s Holds) update(ctx context.Context, provider string, change func(*Hold) *
 	return err
 }
 
-// Put holds the halt's provider, and returns the halt with the time of the next try. It reports whether the hold is new.
+// Put holds the halt's provider, and returns the halt with the time of the next try. It reports whether the cause is new.
 // The halt has a time even after an error.
 func (s Holds) Put(ctx context.Context, halt record.Halt) (_ record.Halt, isNew bool, err error) {
 	now := time.Now().UTC()
@@ -110,7 +110,7 @@ func (s Holds) Put(ctx context.Context, halt record.Halt) (_ record.Halt, isNew 
 	held.wait(now, halt.Until)
 	err = s.update(ctx, halt.Provider, func(old *Hold) *Hold {
 		held = Hold{Halt: halt}
-		if held.At, isNew = now, old == nil; !isNew {
+		if held.At, isNew = now, old == nil || old.Reason != halt.Reason || old.Credit != halt.Credit; old != nil {
 			held.At, held.Tries = old.At, old.Tries
 		}
 		held.wait(now, halt.Until)

@@ -83,7 +83,7 @@ func TestAnAnswerGoesOnFromTheWorkUnlessTheRetryIsFresh(t *testing.T) {
 	r.command("/ralph retry --fresh Round down").done().wantWhole(1)
 	asked := w.wantSessions("implement", "", 3)
 	w.wantText("the second prompt", asked[1].Prompt, "still hold the last attempt's work", "Which currency?", "Euros")
-	w.wantText("the third prompt", asked[2].Prompt, "hold no uncommitted work", "\nRound down")
+	w.wantText("the third prompt", asked[2].Prompt, "hold no uncommitted work", "Euros\n\nRound down")
 }
 
 func TestSavedWorkIsMergedWithWhatReachedTheBranchSince(t *testing.T) {
@@ -118,6 +118,31 @@ func TestWorkThatTheServerRefusesStaysOnTheWorker(t *testing.T) {
 	r.command("/ralph retry").done().wantWhole(1)
 	// The review stands too.
 	w.wantSessions("", "", 2)
+}
+
+func TestASavedVerdictDoesNotPassAnotherStory(t *testing.T) {
+	w, _ := start(t, "", nil)
+	w.agent(func(s session) string {
+		if s.Role == "review" && s.Nth == 1 {
+			w.repo.SetRules(fakehub.Rule{Type: "update"})
+		}
+		return ""
+	})
+	r := w.label(stories(1)).blocked()
+	w.repo.SetRules()
+	w.repo.EditBody("writer", r.number, strings.Replace(stories(1), "Story 1", "Another story", 1))
+	r.command("/ralph retry").done()
+	w.wantSessions("", "", 4)
+}
+
+func TestASessionThatFailsAsTheBudgetEndsKeepsItsFiles(t *testing.T) {
+	w, env := paidShop(t, "claude", `"budget": {"usd": 2}`)
+	w.agent(func(session) string {
+		return "echo half > src/half.txt\n" + say(`{"type": "result", "subtype": "error_during_execution", "is_error": true, "errors": ["It broke"], "total_cost_usd": 2}`)
+	})
+	w.serve(env...)
+	r := w.label(stories(1)).blocked()
+	w.wantText("the saved work", r.recorded("pending/US-001.patch"), "+half")
 }
 
 func TestAGateThatASignalKills(t *testing.T) {

@@ -65,7 +65,8 @@ func TestAnEpicIsBuiltFromItsIssues(t *testing.T) {
 		w.wantNoText("a prompt", s.Prompt, "coins", "wallet")
 	}
 	w.wantText("the description", r.pull().Body, "Part of #6\nCloses #2\nCloses #1\nCloses #5", "#3 is not built, because its author has no write access", "other/shop#1 is not built")
-	w.wantText("the answer", w.ask(r.number, "/ralph status"), "3 of 3 stories passed")
+	w.repo.AddSubIssue(r.number, w.repo.OpenIssue("writer", "Add a safe", ""))
+	w.wantText("the status", r.command("/ralph retry").done().status(), "4 of 4 stories passed")
 }
 
 func TestProseBecomesAPullRequestThatSaysWhatItAssumedAndChanged(t *testing.T) {

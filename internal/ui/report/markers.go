@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -34,6 +35,10 @@ var (
 // kept, and so are the boxes that they ticked inside. If their text leaves no room, existing is returned as it is.
 func Description(r *record.Record, links Links, existing string) string {
 	before, old, after := cutOwn(existing)
+	if partOf, _, _ := strings.Cut(closes(r), "\n"); strings.HasPrefix(partOf, "Part of") {
+		// Ralph filled that line of the template in when the whole issue was still to be built.
+		before = regexp.MustCompile(fmt.Sprintf(`(?i)\b(close[sd]?|fix(e[sd])?|resolve[sd]?):? #%d\b`, r.State.Request.Issue)).ReplaceAllLiteralString(before, partOf)
+	}
 	opening, closing := startMarker+"\n", "\n\n"+lastLine+"\n\n"+endMarker
 	body := newView(r, links).describe(Limit - len(before) - len(opening) - len(closing) - len(after))
 	if body == "" {

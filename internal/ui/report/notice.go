@@ -56,7 +56,10 @@ func NoticeOf(r *record.Record) (Notice, bool) {
 // causes returns what tells one cause from another. Figures do not, such as what has been spent.
 func causes(r *record.Record, needs []need) (texts []string) {
 	for _, one := range needs {
-		texts = append(texts, one.subject, digits.ReplaceAllString(one.cause, ""), one.question)
+		// What a halt prints, such as a path or a request's id, differs from one try to the next.
+		if texts = append(texts, one.subject, digits.ReplaceAllString(one.cause, "")); one.subject != "" || r.State.HaltedFor(record.HaltProposal, record.HaltInvalidPRD) {
+			texts = append(texts, one.question)
+		}
 	}
 	if r.State.HaltedFor(record.HaltProposal) {
 		texts = append(texts, r.State.Request.Proposal.PRD)

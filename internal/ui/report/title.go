@@ -52,10 +52,12 @@ var anyType = regexp.MustCompile(`^[a-z]+(\([^()\n]+\))?!?: \S`)
 
 // asWritten is conventional for a person's own header, which keeps any type and scope that it has.
 func asWritten(style config.Style, kind, header string) string {
-	if m := conventionalHeader.FindStringSubmatch(header); m != nil {
-		kind, style.Scope = strings.ToLower(m[1]), cmp.Or(m[2], style.Scope)
+	m := conventionalHeader.FindStringSubmatch(header)
+	if m == nil {
+		return conventional(style, kind, header, "")
 	}
-	return conventional(style, kind, header, "")
+	style.Scope, style.MaxHeader = cmp.Or(m[2], style.Scope), style.MaxHeader-len(m[3])
+	return strings.Replace(conventional(style, strings.ToLower(m[1]), header, ""), ":", m[3]+":", 1)
 }
 
 // conventional returns "type: subject (id)" in a repository's style. A title that is too long loses its end.
