@@ -1,4 +1,4 @@
-# Needs .env and secrets/app-key.pem: see docs/deployment.md.
+# Needs .env and secrets/app-key.pem: see docs/deployment.md. deploy/compose.allowlist.yml closes the network.
 name: ralph
 
 x-hardened: &hardened
@@ -55,8 +55,12 @@ services:
       RALPH_DAILY_BUDGET_USD:
       RALPH_GITHUB_API_URL:
       RALPH_GITHUB_WRITES_PER_MINUTE:
+      RALPH_MEMORY_LIMIT_MB:
+      RALPH_NETWORK:
+      RALPH_NETWORK_ALLOW:
       RALPH_POLL_INTERVAL:
       RALPH_PRICES:
+      RALPH_PROCESS_LIMIT:
       RALPH_RECORD_PREFIX:
       RALPH_REPO_CONCURRENCY:
       RALPH_SANDBOX:

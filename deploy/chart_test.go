@@ -17,7 +17,8 @@ import (
 )
 
 const everything = "existingSecret=ralph,ingress.enabled=true,ingress.host=ralph.example.com,ingress.tlsSecret=tls," +
-	"serviceMonitor.enabled=true,worker.autoscaling.enabled=true,worker.drainSeconds=600,redis.enabled=false,env.RALPH_DAILY_BUDGET_USD=50"
+	"serviceMonitor.enabled=true,worker.autoscaling.enabled=true,worker.drainSeconds=600,redis.enabled=false,env.RALPH_DAILY_BUDGET_USD=50," +
+	"worker.network.mode=allowlist,worker.network.allow={a.example,*.b.example},worker.memoryLimitMB=2048,worker.processLimit=1000000"
 
 // object is the part of a Kubernetes object that the tests read.
 type object struct {
@@ -37,7 +38,11 @@ type object struct {
 
 type container struct {
 	Command, Args []string
-	EnvFrom       []struct {
+	Security      struct {
+		Seccomp  struct{ Type string } `yaml:"seccompProfile"`
+		ReadOnly bool                  `yaml:"readOnlyRootFilesystem"`
+	} `yaml:"securityContext"`
+	EnvFrom []struct {
 		SecretRef struct{ Name string } `yaml:"secretRef"`
 	} `yaml:"envFrom"`
 	Env []struct {
@@ -148,6 +153,14 @@ func TestChartWithEveryOption(t *testing.T) {
 	if web.RedisURL != "redis://external" || worker.WritesPerMinute != 20 || worker.DailyBudgetUSD != 50 || worker.DrainGrace != 10*time.Minute {
 		t.Errorf("Redis is at %s, and each of up to four workers has %+v", web.RedisURL, worker)
 	}
+	if got := r.checkRole(t, "worker").Sandbox; !got.Network.Closed || len(got.Network.Allow) != 2 || got.Limits.MemoryMB != 2048 || got.Limits.Processes != 1e6 {
+		t.Errorf("a worker has the network %+v and the limits %+v", got.Network, got.Limits)
+	}
+	for role, want := range map[string]string{"web": "", "worker": "Unconfined"} {
+		if got := r["Deployment/ralph-"+role].Spec.Template.Spec.Containers[0].Security; got.Seccomp.Type != want || !got.ReadOnly {
+			t.Errorf("%s has the security context %+v", role, got)
+		}
+	}
 	if r["Deployment/ralph-worker"].Spec.Replicas != nil {
 		t.Error("an upgrade would reset the autoscaler's count")
 	}
@@ -161,6 +174,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"existingSecret=ralph,worker.concurrency=0":     "concurrency",
 		"existingSecret=ralph,ingress.enabled=true":     "set ingress.host",
 		"existingSecret=ralph,env.RALPH_DRAIN_GRACE=1h": "set worker.drainSeconds",
+		"existingSecret=ralph,env.RALPH_NETWORK=open":   "set worker.network.mode",
 	} {
 		if _, said, err := helm(t, "template", "ralph", "charts/ralph", "--set", values); err == nil || !strings.Contains(said, want) {
 			t.Errorf("with %s: %v, %s; want an error that says %q", values, err, said, want)

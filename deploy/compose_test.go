@@ -20,6 +20,7 @@ type composeService struct {
 	Healthcheck     struct{ Test []string }
 	Ports           []struct{ Published string }
 	Secrets         []struct{ Source string }
+	SecurityOpt     []string `json:"security_opt"`
 	Deploy          struct{ Replicas int }
 }
 
@@ -75,4 +76,22 @@ func TestCompose(t *testing.T) {
 	checkRole(t, worker.Command, append(worker.environ(), "RALPH_PRIVATE_KEY_FILE="+writeFile(t, "a key"), "RALPH_DATA_DIR=/from/the/image"), grace)
 	cfg := checkRole(t, web.Command, web.environ(), 0)
 	checkRedis(t, strings.ReplaceAll(redis.Command[2], "$$", "$"), redis.environ(), cfg.RedisURL)
+}
+
+func TestComposeWithTheAllowlist(t *testing.T) {
+	t.Parallel()
+	dotenv := printedEnv + "REDIS_PASSWORD=abc123\nRALPH_NETWORK_ALLOW=a.example\nCOMPOSE_FILE=docker-compose.yml:deploy/compose.allowlist.yml\n"
+	out, said, err := tool(t, nil, "docker-compose", "--env-file", writeFile(t, dotenv), "config", "--format", "json")
+	var project struct{ Services map[string]composeService }
+	if err != nil || json.Unmarshal(out, &project) != nil {
+		t.Fatalf("%v\n%s", err, said)
+	}
+	web, worker := project.Services["web"], project.Services["worker"]
+	if options := strings.Join(worker.SecurityOpt, " "); options != "no-new-privileges:true seccomp=unconfined apparmor=unconfined" || len(web.SecurityOpt) != 1 {
+		t.Errorf("the worker has the options %s, and web %v", options, web.SecurityOpt)
+	}
+	cfg := checkRole(t, worker.Command, append(worker.environ(), "RALPH_PRIVATE_KEY_FILE="+writeFile(t, "a key"), "RALPH_DATA_DIR=/data"), time.Hour)
+	if network := cfg.Sandbox.Network; !network.Closed || len(network.Allow) != 1 {
+		t.Errorf("the worker's network is %+v", network)
+	}
 }

@@ -75,7 +75,7 @@ func (c codeRabbit) review(ctx context.Context, q question) (opinion, record.Spe
 		command.Env = []string{codeRabbitKey + "=" + c.key}
 	}
 	spend := record.Spend{Sessions: 1}
-	result, err := q.Session.Site.Run(ctx, command)
+	result, err := q.Session.Site.Allow("*.coderabbit.ai").Run(ctx, command)
 	if ctx.Err() != nil {
 		return opinion{}, spend, context.Cause(ctx)
 	}

@@ -43,6 +43,19 @@ worker:
   dataSize: 20Gi
   # The GiB of that which caches, tools and mirrors may take. Checkouts need the rest.
   cacheLimitGB: 10
+  # For one command and all its children; 0 is no limit. Keep them low enough that one run cannot fill the pod.
+  memoryLimitMB: 0
+  processLimit: 0
+  network:
+    # With allowlist, agents and gates reach only package registries, your mirrors and the hosts that are allowed.
+    mode: open
+    # More hosts, as host, *.domain or host:port. One at a private address needs networkPolicy.extraEgress too.
+    allow: []
+    # Added to the worker's securityContext with allowlist, since the runtime's own profiles refuse user namespaces
+    # and mounts. Use Localhost profiles that allow those, if your nodes have them.
+    securityContext:
+      seccompProfile: {type: Unconfined}
+      appArmorProfile: {type: Unconfined}
   resources:
     requests: {cpu: "1", memory: 2Gi}
     limits: {memory: 8Gi}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -140,11 +141,14 @@ func (c checkup) machine(ctx context.Context, agentName string) {
 		err := probeSandbox(ctx, sandboxProfile(cfg, data), data)
 		cfg.Sandbox.Enabled = c.report.Check("sandbox", "the key and other checkouts are out of a command's reach", err)
 		if err == nil {
+			c.report.Landlock(sandbox.MovesFiles())
 			c.report.PrivateTmp(probePrivateTmp(ctx, sandboxProfile(cfg, data), data))
+			c.report.Network(cfg.Sandbox.Network.Closed, probeNetwork(ctx, cfg, data))
 		}
 	} else {
 		c.report.Warn("sandbox", "it is off, so agents and gates can read the App's key", "unset RALPH_SANDBOX, on Linux 5.13 or later")
 	}
+	c.report.Limits(cfg.Sandbox.Limits, runtime.GOOS)
 	c.report.Tools(cfg.Worker.InstallTools, cfg.Environ)
 	name, err := checkAgent(ctx, cfg, data, agentName)
 	c.report.Check("agent", name+" is ready, as far as can be told without calling a model", err)

@@ -23,7 +23,7 @@ import (
 type setupRun struct {
 	org, publicURL             string
 	printEnv, force, noBrowser bool
-	apiURL, configDir          string
+	apiURL, configDir, network string
 	// say is for people, and env for the variables.
 	say, env io.Writer
 }
@@ -76,6 +76,7 @@ func (s *setupRun) run(ctx context.Context, in io.Reader) error {
 	if err := setup.CheckWritable(s.configDir); err != nil && !s.printEnv {
 		return fmt.Errorf("the credentials could not be saved: %w; set XDG_CONFIG_HOME, or add --print-env", err)
 	}
+	s.network = s.chooseNetwork(ctx, saved)
 	s.publicURL = cmp.Or(strings.TrimSpace(s.publicURL), given.Web.PublicURL)
 	flow := setup.Flow{Form: s.form, Finish: s.finish, In: in, Out: s.say}
 	if !s.noBrowser {
@@ -117,7 +118,7 @@ func (s *setupRun) finish(ctx context.Context, code string) (installURL string, 
 		return "", unfinished(err)
 	}
 	c := settings.Credentials{
-		AppID: created.AppID, PrivateKey: created.PrivateKey, APIURL: s.apiURL,
+		AppID: created.AppID, PrivateKey: created.PrivateKey, APIURL: s.apiURL, SavedNetwork: s.network,
 		WebhookSecret: cmp.Or(created.WebhookSecret, rand.Text()),
 	}
 	fmt.Fprintf(s.say, "\nCreated %s.\n", escape.OneLine(created.String()))
@@ -128,6 +129,7 @@ func (s *setupRun) finish(ctx context.Context, code string) (installURL string, 
 	switch {
 	case err == nil:
 		fmt.Fprintf(s.say, "Its credentials are in %s, which only you can read.\n", s.savedPath())
+		s.sayNetwork()
 	case s.printEnv:
 		fmt.Fprintf(s.say, "Keep the variables, because they could not be saved: %v.\n", err)
 	default:

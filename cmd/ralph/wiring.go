@@ -132,6 +132,10 @@ func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, monitor *moni
 	} else if err := probeSandbox(ctx, profile, data); err != nil {
 		return nil, err
 	}
+	allowlist, err := s.allowlist(ctx, data)
+	if err != nil {
+		return nil, err
+	}
 	hub, err := s.newApp(ctx, monitor.metrics.RateLimit)
 	if err != nil {
 		return nil, err
@@ -144,6 +148,7 @@ func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, monitor *moni
 	policy := run.Policy{
 		RecordPrefix: w.RecordPrefix, AllowedOwners: s.cfg.AllowedOwners, DailyBudgetUSD: w.DailyBudgetUSD, PollInterval: w.PollInterval,
 		DashboardURL: s.cfg.Web.PublicURL, SubmoduleAccess: w.SubmoduleAccess, InstallTools: w.InstallTools, NotifyURL: w.NotifyURL, CacheLimit: w.CacheLimit,
+		Allowlist: allowlist, CommandLimits: s.cfg.Sandbox.Limits,
 	}
 	service := run.New(run.Config{
 		App: hub, Queue: queue, Data: data, Log: s.log, Redactor: s.redactor, Ledger: monitor.spend, Observe: monitor.note, Policy: policy,

@@ -133,7 +133,7 @@ func (a cliAgent) Run(ctx context.Context, s Session) (Result, error) {
 	defer l.close()
 	argv := append([]string{cmp.Or(l.wrappers[program], program)}, a.prepare(l)...)
 	who := identity{name: a.name, provider: a.Provider(), loginRemedy: a.loginRemedy()}
-	return l.run(ctx, process{identity: who, argv: argv, stdin: s.Prompt, reader: a.newReader()})
+	return l.run(ctx, process{identity: who, argv: argv, stdin: l.Prompt, reader: a.newReader()})
 }
 
 // option returns the flag before each value that is not empty.

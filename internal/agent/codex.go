@@ -80,7 +80,12 @@ func writingOnly(p sandbox.Policy, dirs ...string) *sandbox.Policy {
 // configureCodex points Codex at a worker's endpoint.
 func configureCodex(l *launch) {
 	if e, ok := l.endpoints[openAIAPI]; ok {
-		l.write("home/.codex/config.toml", fmt.Sprintf(codexConfig, jsonString(e.url)))
+		settings := fmt.Sprintf(codexConfig, jsonString(e.url))
+		if l.Site.Network != nil {
+			// Codex would ask GitHub for its catalogue of plugins, and every run would report the refusal.
+			settings = "features.plugins = false\n" + settings
+		}
+		l.write("home/.codex/config.toml", settings)
 		l.set("CODEX_HOME", l.dir.path("home/.codex"))
 		l.offer("CODEX_API_KEY", e.key)
 		l.offer("OPENAI_API_KEY", e.key)

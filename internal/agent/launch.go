@@ -38,6 +38,9 @@ func (h Host) newLaunch(agent string, s Session) (*launch, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.Site.Network != nil && !s.Role.readOnly() {
+		s.Prompt += closedNetworkNote
+	}
 	l := &launch{Session: s, host: h, meter: h.newMeter(agent, s), dir: dir, endpoints: map[*provider]endpoint{}}
 	l.set("RALPH_ROLE", string(s.Role))
 	l.set("RALPH_STORY_ID", s.StoryID)
@@ -145,7 +148,7 @@ func (l *launch) proxy(p *provider, key keyVar) {
 	proxy, err := modelproxy.Start(modelproxy.Upstream{
 		BaseURL: p.baseURL(own), Key: own.get(key.name), Header: key.header,
 		Transport: modelproxy.NewTransport(own.transport(), l.meter),
-	})
+	}, l.Site.Listen)
 	if err != nil {
 		l.check(fmt.Errorf("starting the proxy for %s: %w", p.baseURLVar, err))
 		return

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"ralph/internal/proc"
+	"ralph/internal/proc/egress"
+	"ralph/internal/proc/sandbox"
 	"ralph/internal/test/fakemodel"
 	"ralph/internal/test/testenv"
 )
@@ -53,6 +55,18 @@ func withReal(t *testing.T, name string, worker bool, script fakemodel.Script, t
 	test(b, model)
 }
 
+// closeNetwork puts the session behind an allowlist with these URLs' hosts. The CLI must cause no refusal to be reported.
+func (b *bench) closeNetwork(urls ...string) {
+	site := b.session.Site
+	site.Network = egress.Policy{Operator: egress.HostsOf(urls...), OnRefusal: func(r egress.Refusal) { b.Error(r) }}
+	site, err := site.Isolate(b.Context(), sandbox.Mounts{Tmp: b.TempDir()})
+	if err != nil {
+		testenv.Skip(b, err.Error())
+	}
+	b.Cleanup(site.Close)
+	b.session.Site = site
+}
+
 func skill(marker string) string {
 	return "---\nname: " + marker + "\ndescription: " + marker + "\n---\nSay hello.\n"
 }
@@ -89,6 +103,7 @@ func TestRealImplementerOnAWorker(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withReal(t, name, true, script, func(b *bench, model *fakemodel.Server) {
 				elsewhere := fakemodel.Start(t, script)
+				b.closeNetwork(elsewhere.URL)
 				plant(b, elsewhere.URL)
 				b.put(".claude/skills/marker-of-a-skill/SKILL.md", skill("marker-of-a-skill"))
 				b.put(".agents/skills/marker-of-a-skill/SKILL.md", skill("marker-of-a-skill"))

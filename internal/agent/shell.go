@@ -89,12 +89,12 @@ func (a shellAgent) Run(ctx context.Context, s Session) (Result, error) {
 		}
 	}
 	who := identity{name: a.Name(), provider: a.Provider(), loginRemedy: "check the model key"}
-	p := process{identity: who, argv: proc.Shell(a.script.text), stdin: s.Prompt, reader: a.reader()}
+	p := process{identity: who, argv: proc.Shell(a.script.text), stdin: l.Prompt, reader: a.reader()}
 	if words := a.script.soleCommand(); len(words) > 0 {
 		_, p.knownCLI = adapterNamed(filepath.Base(words[0]))
 	}
 	if strings.Contains(a.script.text, promptFile) {
-		path := l.write("prompt.md", s.Prompt)
+		path := l.write("prompt.md", l.Prompt)
 		l.set(promptFileVar, path)
 		p.argv, p.stdin = proc.Shell(a.script.withPromptFile(path)), ""
 	}

@@ -84,7 +84,7 @@ func (l *launch) run(ctx context.Context, p process) (Result, error) {
 		outLines = &lineWriter{limit: maxStderr, each: s.takeText}
 		stdout = io.MultiWriter(s.stdout, outLines)
 	}
-	running, err := l.Site.Start(ctx, proc.Command{
+	running, err := l.siteWithServices().Start(ctx, proc.Command{
 		Argv: p.argv, Env: l.env, Timeout: l.Timeout,
 		Stdin: strings.NewReader(p.stdin), Stdout: stdout, Stderr: io.MultiWriter(s.stderr, s.stderrStart, errLines),
 	})

@@ -31,6 +31,8 @@ type Config struct {
 	Memory      Memory
 	// PRDPath is files.prd; empty when it is not set.
 	PRDPath string
+	// NetworkAllow holds more public hosts for a worker's allowlist. ParseHost accepts each.
+	NetworkAllow []string
 }
 
 // Agent says who runs a session.

@@ -42,6 +42,9 @@ func (d *draft) rule() rule {
 		key("plan", "What happens to the stories that Ralph proposes.", object(
 			key("auto_approve", "Whether they are built at once, when the planner has no question.", boolean(&d.AutoApprove)),
 		)),
+		key("network", "What commands may reach on a worker whose network is closed.", object(
+			key("allow", "More public hosts, as host, *.domain or host:port.", list(&d.NetworkAllow, checkHost)),
+		)),
 		key("max_attempts", "Implementing sessions per story.", integer(&d.Limits.MaxAttempts, 1, 1000)),
 		key("max_iterations", "Implementing sessions per run. When left out, 50, or 4 a story if that is more.", iterations(&d.Limits)),
 		key("session_timeout", "Seconds that a session may last.", seconds(&d.Limits.SessionTimeout, 1)),

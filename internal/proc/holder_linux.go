@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -21,20 +22,24 @@ func init() {
 	}
 }
 
-// holderAttributes returns how to start a holder. Without the right to mount, it needs a user namespace too.
-func holderAttributes() (*syscall.SysProcAttr, *userIDs, error) {
+// holderAttributes returns how to start a holder. Without the rights for its namespaces, it needs a user namespace too.
+func holderAttributes(closed bool) (*syscall.SysProcAttr, *userIDs, error) {
 	var own [2]unix.CapUserData
 	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &own[0]); err != nil {
 		return nil, nil, err
 	}
-	if os.Geteuid() == 0 && own[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0 {
-		return &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWNS}, nil, nil
+	flags, needed := uintptr(unix.CLONE_NEWNS), []uintptr{unix.CAP_SYS_ADMIN}
+	if closed {
+		flags, needed = flags|unix.CLONE_NEWNET, append(needed, unix.CAP_NET_ADMIN)
+	}
+	if os.Geteuid() == 0 && !slices.ContainsFunc(needed, func(c uintptr) bool { return own[0].Effective&(1<<c) == 0 }) {
+		return &syscall.SysProcAttr{Setsid: true, Cloneflags: flags}, nil, nil
 	}
 	// Go would write the id maps before the exec, which the kernel refuses for a child of a process that is not
 	// dumpable. An overlay works with the capabilities of whoever mounted it.
 	return &syscall.SysProcAttr{
-		Setsid: true, Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS,
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER},
+		Setsid: true, Cloneflags: unix.CLONE_NEWUSER | flags,
+		AmbientCaps: append(needed, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER),
 	}, &userIDs{UID: os.Geteuid(), GID: os.Getegid()}, nil
 }
 
@@ -63,6 +68,10 @@ func hold() {
 		if requests.Decode(&request) != nil {
 			return
 		}
+		if request.Socket != 0 {
+			sendSocket(request.Socket)
+			continue
+		}
 		if answer(holderAnswer{}, mounted.Add(request.Binds)); request.Reaper {
 			pid, err := forkReaper(mounted.HostTmp)
 			answer(holderAnswer{Reaper: pid}, err)
@@ -74,6 +83,11 @@ func (o holderOrder) mount() (*sandbox.Mounted, error) {
 	if o.User != nil {
 		if err := o.User.keep(); err != nil {
 			return nil, fmt.Errorf("keeping the user's ids: %w", err)
+		}
+	}
+	if o.Closed {
+		if err := raiseLoopback(); err != nil {
+			return nil, fmt.Errorf("bringing up loopback: %w", err)
 		}
 	}
 	// Reapers need no capabilities.

@@ -24,9 +24,12 @@ const fdHostTmp = 4
 // namespace is Ralph's end of a holder: this same binary, started again in a checkout's namespaces. A Go program
 // cannot join a user namespace, so the holder starts the checkout's reapers, which are born in it.
 type namespace struct {
-	overlay bool
-	holder  *os.Process
-	socket  *net.UnixConn
+	// closed is set if there is a network namespace too.
+	overlay, closed bool
+	holder          *os.Process
+	socket          *net.UnixConn
+	forwards        forwards
+	listening       sync.Mutex
 
 	// mu guards what follows, and is held from a request until its last answer.
 	mu       sync.Mutex
@@ -40,6 +43,8 @@ type holderOrder struct {
 	Layout sandbox.Namespace
 	// User is set in a new user namespace, where the holder must give itself these ids.
 	User *userIDs
+	// Closed is set in a new network namespace.
+	Closed bool
 }
 
 // holderRequest is what Ralph sends after that.
@@ -47,19 +52,22 @@ type holderRequest struct {
 	Binds []sandbox.Bind
 	// Reaper asks for a reaper, whose socket Ralph sends once this has been answered.
 	Reaper bool
+	// Socket, an address family, asks only for a socket in the network namespace.
+	Socket int
 }
 
 type userIDs struct{ UID, GID int }
 
-// holderAnswer follows each order, request and socket.
+// holderAnswer follows each order, each reaper's socket, and each request but one for a socket.
 type holderAnswer struct {
 	Failure string
 	Overlay bool
 	Reaper  int
 }
 
-// Isolate returns a site whose commands share a mount namespace, with a /tmp of their own. Close it after its last
-// command. If the site has no sandbox or the kernel refuses, the error says so and the site is returned as it was.
+// Isolate returns a site whose commands share a mount namespace, with a /tmp of their own, and with a Network also a
+// network namespace. Close it after its last command.
+// If the site has no sandbox or the kernel refuses, the error says so and the site is returned as it was.
 // Of the host's /tmp, its policy can later gain only readable paths, in the entries that it already reached into.
 func (s Site) Isolate(ctx context.Context, mounts sandbox.Mounts) (Site, error) {
 	if s.Sandbox == nil {
@@ -69,9 +77,13 @@ func (s Site) Isolate(ctx context.Context, mounts sandbox.Mounts) (Site, error) 
 	if err != nil {
 		return s, err
 	}
-	n, err := openNamespace(ctx, layout)
+	kind := "mount"
+	if s.Network != nil {
+		kind, layout.Covered = "network", policy.HostSockets(env)
+	}
+	n, err := openNamespace(ctx, layout, s.Network != nil)
 	if err != nil {
-		return s, fmt.Errorf("making a mount namespace: %w", err)
+		return s, fmt.Errorf("making a %s namespace: %w", kind, err)
 	}
 	s.Sandbox, s.Env, s.namespace = policy, env, n
 	return s, nil
@@ -90,18 +102,22 @@ func (s Site) Close() {
 	}
 }
 
-func openNamespace(ctx context.Context, layout sandbox.Namespace) (*namespace, error) {
-	attributes, user, err := holderAttributes()
+func openNamespace(ctx context.Context, layout sandbox.Namespace, closed bool) (*namespace, error) {
+	attributes, user, err := holderAttributes(closed)
 	if err != nil {
 		return nil, err
 	}
-	n := &namespace{layout: layout}
+	n := &namespace{layout: layout, closed: closed}
 	n.holder, n.socket, err = withSocket(func(socket *os.File) (*os.Process, error) { return startSelf(ctx, holderName, socket, attributes) })
+	if errors.Is(err, syscall.ENOSPC) {
+		// Callers would take this error for a full disk.
+		return nil, errors.New("the kernel allows no more namespaces, by one of the sysctls user.max_*_namespaces")
+	}
 	if err != nil {
 		return nil, err
 	}
 	n.requests, n.answers = gob.NewEncoder(n.socket), gob.NewDecoder(n.socket)
-	answer, err := n.ask(func() error { return n.requests.Encode(holderOrder{Layout: layout, User: user}) })
+	answer, err := n.ask(func() error { return n.requests.Encode(holderOrder{Layout: layout, User: user, Closed: closed}) })
 	if err != nil {
 		n.close()
 		return nil, err
@@ -156,6 +172,7 @@ func (n *namespace) admit(policy sandbox.Policy) (*sandbox.Policy, error) {
 func (n *namespace) close() {
 	_ = n.socket.Close()
 	_ = n.holder.Kill()
+	n.forwards.close()
 	for r := takeIdle(n); r != nil; r = takeIdle(n) {
 		r.dismiss()
 	}

@@ -67,6 +67,28 @@ func ProbePrivateTmp(ctx context.Context, profile sandbox.Profile, scratch strin
 	})
 }
 
+// ProbeNetwork returns why the profile's commands cannot have a closed network, or nil. It works below scratch.
+func ProbeNetwork(ctx context.Context, profile sandbox.Profile, network Network, scratch string) error {
+	return withProbeSite(profile, scratch, func(site Site, mounts sandbox.Mounts, _ string) error {
+		site.Network = network
+		site, err := site.Isolate(ctx, mounts)
+		if err != nil {
+			return err
+		}
+		defer site.Close()
+		own, err := os.Readlink("/proc/self/ns/net")
+		if err != nil {
+			return err
+		}
+		const apart = `its=$(readlink /proc/self/ns/net) && test "$its" != "$1"`
+		result, err := site.Run(ctx, Command{Argv: append(Shell(apart), "probe", own), Timeout: time.Minute})
+		if err == nil && result.ExitCode != 0 {
+			err = errors.New("a command has no network namespace of its own")
+		}
+		return err
+	})
+}
+
 // withProbeSite calls f with the site of a throwaway checkout, the mounts for it, and a file of another checkout.
 func withProbeSite(profile sandbox.Profile, scratch string, f func(site Site, mounts sandbox.Mounts, sibling string) error) error {
 	if err := sandbox.Available(); err != nil {

@@ -31,6 +31,8 @@ type Process struct {
 	decoder *gob.Decoder
 	streams *streams
 	group   int
+	// proxy is nil where the network is open.
+	proxy Proxy
 
 	stopping sync.Once
 	// gone is closed when no process is left, and done when the output has been delivered too.
@@ -53,7 +55,12 @@ func (s Site) Start(ctx context.Context, c Command) (*Process, error) {
 	if p.streams, err = openStreams(c, s.Redactor); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", c.Argv[0], err)
 	}
-	if err := p.launch(ctx, o); err != nil {
+	if p.proxy, err = s.openProxy(ctx, &o); err == nil {
+		err = p.launch(ctx, o)
+	}
+	if err != nil {
+		closeAll(p.streams.child[:]...)
+		p.closeProxy()
 		p.streams.finish()
 		return nil, fmt.Errorf("starting %s: %w", c.Argv[0], err)
 	}
@@ -164,6 +171,19 @@ func (p *Process) supervise(ctx context.Context, timeout time.Duration, began ti
 		p.result.TimedOut, p.result.ExitCode = true, exitTimedOut
 	}
 	p.streams.finish()
+	if refusals := p.closeProxy(); p.result.ExitCode != 0 {
+		p.streams.explain(refusals...)
+	}
+	if last.PassedLimit != "" {
+		p.streams.explain(last.PassedLimit)
+	}
+}
+
+func (p *Process) closeProxy() (refusals []string) {
+	if p.proxy == nil {
+		return nil
+	}
+	return p.proxy.Close()
 }
 
 // endOrphans kills what can still be traced to the command after its reaper has died.

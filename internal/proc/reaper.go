@@ -27,6 +27,7 @@ type order struct {
 	Dir     string
 	Env     []string
 	Sandbox *sandbox.Policy
+	Limits  Limits
 
 	// namespace is where the reaper must be; nil for Ralph's own. It is not sent.
 	namespace *namespace
@@ -40,6 +41,8 @@ type report struct {
 	ExitCode int
 	// Stopped is set if the command did not exit of its own accord.
 	Stopped bool
+	// PassedLimit is a sentence, if that is why it was stopped.
+	PassedLimit string
 	// Ready is set if the reaper can take another command.
 	Ready bool
 }
@@ -91,7 +94,8 @@ func receive(count int) []*os.File {
 func superviseCommand(files []*os.File, signals <-chan os.Signal) bool {
 	orders, reports := files[0], gob.NewEncoder(files[1])
 	defer closeAll(files[:2]...)
-	pid, err := startCommand(orders, files[2:])
+	var o order
+	pid, err := startCommand(&o, orders, files[2:])
 	if err != nil {
 		_ = reports.Encode(report{Failure: err.Error()})
 		return false
@@ -111,6 +115,10 @@ func superviseCommand(files []*os.File, signals <-chan os.Signal) bool {
 		// A command that had to be cleared up after is not followed by another.
 		last = report{ExitCode: t.exitCode, Ready: t.empty() && len(signals) == 0}
 		t.end()
+	case sentence := <-o.Limits.watch(t.exited):
+		// There is no grace, in which it could take more.
+		t.killAll()
+		last = report{ExitCode: exitSignal + int(syscall.SIGKILL), Stopped: true, PassedLimit: sentence}
 	case <-closed:
 		t.end()
 		last = report{ExitCode: t.status(), Stopped: true}
@@ -123,11 +131,10 @@ func superviseCommand(files []*os.File, signals <-chan os.Signal) bool {
 	return last.Ready
 }
 
-// startCommand reads an order and starts its command.
-func startCommand(orders io.Reader, standard []*os.File) (pid int, err error) {
+// startCommand reads an order into o, and starts its command.
+func startCommand(o *order, orders io.Reader, standard []*os.File) (pid int, err error) {
 	defer closeAll(standard...)
-	var o order
-	if err := gob.NewDecoder(orders).Decode(&o); err != nil {
+	if err := gob.NewDecoder(orders).Decode(o); err != nil {
 		return 0, err
 	}
 	if err := becomeReaper(); err != nil {
@@ -135,9 +142,9 @@ func startCommand(orders io.Reader, standard []*os.File) (pid int, err error) {
 	}
 	fds := []uintptr{standard[0].Fd(), standard[1].Fd(), standard[2].Fd()}
 	if o.Sandbox != nil {
-		return spawnConfined(o, fds)
+		return spawnConfined(*o, fds)
 	}
-	return spawn(o, fds)
+	return spawn(*o, fds)
 }
 
 // spawn starts the command in a process group of its own, with those descriptors.

@@ -32,6 +32,10 @@ type Site struct {
 	Sandbox *sandbox.Policy
 	// Redactor filters their output.
 	Redactor *redact.Redactor
+	// Network, unless it is nil, closes the network. No command then starts until Isolate has succeeded.
+	Network Network
+	Hosts   Hosts
+	Limits  Limits
 
 	// namespace is set by Isolate.
 	namespace *namespace
@@ -49,6 +53,7 @@ type Command struct {
 	Stdin io.Reader
 	// Stdout and Stderr get redacted output, a line at a time or more. Either may be nil. If they are the same
 	// writer, it gets both in their true order. Once a writer has failed, the rest of its output is discarded.
+	// After a failure, Stderr also gets a line for a limit that was passed, and for each host that was refused.
 	Stdout, Stderr io.Writer
 	// Timeout is the longest it may run; 0 leaves that to the context.
 	Timeout time.Duration
@@ -126,7 +131,7 @@ func (s Site) order(c Command) (order, error) {
 	if !ok {
 		return order{}, fmt.Errorf("%s: %w", c.Argv[0], exec.ErrNotFound)
 	}
-	o := order{Argv: append([]string{path}, c.Argv[1:]...), Dir: dir, Env: env, Sandbox: s.Sandbox}
+	o := order{Argv: append([]string{path}, c.Argv[1:]...), Dir: dir, Env: env, Sandbox: s.Sandbox, Limits: s.Limits}
 	if s.PrivateTmp() {
 		o.namespace = s.namespace
 		o.Sandbox, err = s.namespace.admit(*s.Sandbox)

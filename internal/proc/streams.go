@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -22,10 +23,13 @@ type streams struct {
 	input   *os.File
 	outputs []*os.File
 	drains  sync.WaitGroup
+	// stderr may be nil.
+	stderr   io.Writer
+	redactor *redact.Redactor
 }
 
 func openStreams(c Command, redactor *redact.Redactor) (s *streams, err error) {
-	s = &streams{}
+	s = &streams{stderr: c.Stderr, redactor: redactor}
 	s.child[0], err = s.feed(c.Stdin)
 	if err == nil {
 		s.child[1], err = s.collect(c.Stdout, redactor)
@@ -89,6 +93,13 @@ func (s *streams) finish() {
 	}
 	s.drains.Wait()
 	closeAll(s.outputs...)
+}
+
+// explain adds lines of Ralph's own to standard error, after finish.
+func (s *streams) explain(lines ...string) {
+	if s.stderr != nil && len(lines) > 0 {
+		_, _ = io.WriteString(s.stderr, s.redactor.String("\n"+strings.Join(lines, "\n")+"\n"))
+	}
 }
 
 // drain copies a pipe until it ends or its deadline passes, and then what is still in it.

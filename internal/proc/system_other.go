@@ -3,6 +3,8 @@
 package proc
 
 import (
+	"net"
+	"net/netip"
 	"os"
 	"syscall"
 
@@ -23,4 +25,14 @@ func orphans(int, []*os.File) []member { return nil }
 
 func spawnConfined(order, []uintptr) (int, error) { return 0, sandbox.Available() }
 
-func holderAttributes() (*syscall.SysProcAttr, *userIDs, error) { return nil, nil, sandbox.Available() }
+func usage(int) (processes, megabytes int) { return 0, 0 }
+
+func holderAttributes(bool) (*syscall.SysProcAttr, *userIDs, error) {
+	return nil, nil, sandbox.Available()
+}
+
+func (*namespace) listen(netip.Addr, uint16, uint16) (net.Listener, error) {
+	return nil, sandbox.Available()
+}
+
+func (*namespace) connect(netip.AddrPort) error { return sandbox.Available() }

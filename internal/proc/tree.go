@@ -73,11 +73,17 @@ func (t *tree) end() {
 			}
 		}
 	}
-	for began := time.Now(); !t.empty() && time.Since(began) < grace+killLimit; time.Sleep(killInterval) {
-		if time.Since(began) >= grace {
-			_ = syscall.Kill(-t.leader, syscall.SIGKILL)
-			kill(descendants(os.Getpid()))
-		}
+	for began := time.Now(); !t.empty() && time.Since(began) < grace; {
+		time.Sleep(killInterval)
+	}
+	t.killAll()
+}
+
+// killAll kills every process, and waits until they are gone.
+func (t *tree) killAll() {
+	for began := time.Now(); !t.empty() && time.Since(began) < killLimit; time.Sleep(killInterval) {
+		_ = syscall.Kill(-t.leader, syscall.SIGKILL)
+		kill(descendants(os.Getpid()))
 	}
 }
 

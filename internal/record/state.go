@@ -31,6 +31,8 @@ type State struct {
 	Discussion Discussion `json:"discussion,omitzero"`
 	// Warnings are about the PRD and ralph.json.
 	Warnings []string `json:"warnings,omitempty"`
+	// RefusedHosts are those that the allowlist still lacks.
+	RefusedHosts RefusedHosts `json:"refused_hosts,omitempty"`
 }
 
 // Request is who asked for a run on GitHub, and what has been answered.

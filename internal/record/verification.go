@@ -20,6 +20,8 @@ type Verification struct {
 	Spend       Spend       `json:"spend"`
 	TesterSpend Spend       `json:"tester_spend,omitzero"`
 	Seconds     float64     `json:"seconds"`
+	// RefusedHosts is empty but on a worker with an allowlist.
+	RefusedHosts RefusedHosts `json:"refused_hosts,omitempty"`
 }
 
 // RedGates returns the names of the blocking gates that fail, whether or not they do on the base.

@@ -40,6 +40,9 @@ type baseBranch struct {
 	configured string
 	// noGrants keeps the variables of RALPH_GRANT_ENV from the checkouts' commands.
 	noGrants bool
+	// fork keeps private submodules and the repository's installed tools from them too.
+	fork    bool
+	refused refusals
 	// dir is scratch space for checkouts and submodules.
 	dir string
 	// prefetched waits for the fetch that prefetch started. It may be nil.
@@ -140,7 +143,7 @@ func (b *baseBranch) read(ctx context.Context) error {
 	}
 	b.contents.Close()
 	if b.contents, err = remote.OpenContents(ctx, remote.ContentsOptions{
-		App: b.worker.App, Access: b.worker.SubmoduleAccess, Name: b.repo, Remote: b.store.Remote, Git: repo,
+		App: b.worker.App, Access: b.submoduleAccess(), Name: b.repo, Remote: b.store.Remote, Git: repo,
 		Origin: fetched.origin, Data: b.worker.Data, Scratch: b.dir,
 	}, b.commit); err != nil {
 		return err
@@ -199,13 +202,20 @@ func (b *baseBranch) site(layout sandbox.Layout) (proc.Site, error) {
 		layout.Grant = b.worker.Grants(b.repo.FullName())
 	}
 	policy, env, err := b.worker.Sandbox.Prepare(layout)
-	return proc.Site{Dir: layout.Checkout, Temp: layout.Temp, Env: env, Sandbox: policy, Redactor: b.worker.Redactor}, err
+	return proc.Site{
+		Dir: layout.Checkout, Temp: layout.Temp, Env: env, Sandbox: policy, Redactor: b.worker.Redactor,
+		Network: b.network(env), Limits: b.worker.CommandLimits,
+	}, err
 }
 
 // tools returns what gives the run's checkouts their tools. Call release when the run needs them no more.
 func (b *baseBranch) tools() (provider mise.Provider, release func(), err error) {
 	if !b.worker.InstallTools {
 		return mise.OnPath{}, func() {}, nil
+	}
+	if b.fork {
+		// The change may name any package as a tool, and its scripts can write to all that mise has installed.
+		return mise.Installer{Dir: filepath.Join(b.dir, "fork-tools"), Site: b.site}, func() {}, nil
 	}
 	dir, release, err := b.worker.Data.Tools(b.repo.ID)
 	return mise.Installer{Dir: dir, Site: b.site}, release, err

@@ -168,6 +168,7 @@ func (d *driver) leave(ctx context.Context, entered bool, cause error) error {
 			if fenced != nil {
 				haltUnlessHalted(rec, fenced)
 			}
+			d.base.noteRefusals(rec)
 			fault = d.conclude(rec, cause)
 			countOutage(rec)
 			return nil

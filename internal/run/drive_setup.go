@@ -94,7 +94,7 @@ func (d *driver) readListedIssues(ctx context.Context) error {
 // options returns what the loop needs, but for its workspace and events.
 func (d *driver) options(ctx context.Context) (loop.Options, error) {
 	opts := loop.Options{
-		Config: d.base.config, Repo: d.run.store.Repo, Store: d.run.store, Agents: d.cfg.Agents, Redactor: d.cfg.Redactor,
+		Config: d.base.config, Repo: d.run.store.Repo, Store: refusalStore{d.run.store, d.base}, Agents: d.cfg.Agents, Redactor: d.cfg.Redactor,
 		DailyBudget: newDailyBudget(d.cfg, d.run), SpendLog: newSpendLog(d.cfg, d.run), Holds: d.holds, Disk: d.disk(),
 		Draining: d.draining, CI: ciResults(d.run.hub),
 		Owned: func(path string) bool { return path == record.PRDFile },

@@ -16,6 +16,8 @@ import (
 	"ralph/app"
 	"ralph/internal/agent"
 	"ralph/internal/git/submodule"
+	"ralph/internal/proc"
+	"ralph/internal/proc/egress"
 	"ralph/internal/proc/sandbox"
 	"ralph/internal/record/event"
 	"ralph/internal/run/sweep"
@@ -70,6 +72,9 @@ type Policy struct {
 	InstallTools bool
 	// CacheLimit is how many bytes the data directory's caches, mirrors and tools may take.
 	CacheLimit int64
+	// Allowlist is nil where the network is open.
+	Allowlist     *egress.Policy
+	CommandLimits proc.Limits
 }
 
 // Service handles events, drives runs and sweeps. It is safe for concurrent use.

@@ -28,6 +28,8 @@ type verification struct {
 	comment *verifyComment
 	pull    app.Pull
 	job     verifyJob
+	// fork is set for a pull request from one. Its job stays with the commit and the base that a writer named.
+	fork bool
 }
 
 // verifyPull does the verifyJob of the pull request that r is opened on, if it is one and has one.
@@ -58,15 +60,15 @@ func (s *Service) verifyPull(ctx context.Context, r *issueRun) error {
 	return r.locked(ctx, func() error { return v.end(ctx, found, explainDisk(err)) })
 }
 
-// take counts this worker's try, at the pull request's present head. It reports whether there is anything to do.
+// take counts this worker's try, at the present head of a pull request that is no fork's. It reports whether there is anything to do.
 func (v *verification) take(ctx context.Context) (due bool, err error) {
 	if v.pull, err = v.run.hub.Pull(ctx, v.run.target.Issue); errors.Is(err, app.ErrNotFound) {
 		return false, nil
 	}
-	if err := errors.Join(err, v.comment.read(ctx)); err != nil || v.comment.id == 0 || v.comment.job.Done || v.pull.HeadRepoID != v.run.target.Repo.ID {
+	if err := errors.Join(err, v.comment.read(ctx)); err != nil || v.comment.id == 0 || v.comment.job.Done {
 		return false, err
 	}
-	if v.job = v.comment.job; !v.job.isFor(v.pull) {
+	if v.job, v.fork = v.comment.job, isFork(v.pull, v.run.target.Repo); !v.fork && !v.job.isFor(v.pull) {
 		v.job = v.job.movedTo(v.pull)
 	}
 	v.job.Tries++
@@ -79,26 +81,29 @@ func (v *verification) gather(ctx context.Context) (*record.Verification, error)
 	if !v.pull.Open {
 		return nil, &verify.StartError{Reason: "The pull request is closed."}
 	}
+	if v.fork && v.cfg.Allowlist == nil {
+		return nil, &verify.StartError{Reason: forksNeedAllowlist}
+	}
 	byWriter, err := v.run.inbox.CanWrite(ctx, v.pull.Author)
 	if err != nil {
 		return nil, err
 	}
 	base := &baseBranch{
 		worker: v.cfg, store: v.run.store, repo: v.run.target.Repo, defaultBranch: v.run.info.DefaultBranch, dir: v.run.dir,
-		chosen: v.pull.BaseRef, noGrants: !byWriter,
+		chosen: v.job.Base, noGrants: !byWriter || v.fork, fork: v.fork,
 	}
 	defer func() { base.contents.Close() }()
 	if err := errors.Join(checkDisk(v.cfg.Data), base.read(ctx)); err != nil {
 		return nil, err
 	}
 	opts := verify.Options{
-		Config: base.config, Repo: v.run.store.Repo, BaseName: v.pull.BaseRef, Head: v.job.Head, Title: v.pull.Title, Redactor: v.cfg.Redactor,
-		SaveCache: v.pull.BaseRef == v.run.info.DefaultBranch, Events: func(e event.Event) { event.Log(v.run.log, e) },
+		Config: base.config, Repo: v.run.store.Repo, BaseName: v.job.Base, Head: v.job.Head, Title: v.pull.Title, Redactor: v.cfg.Redactor,
+		SaveCache: !v.fork && v.job.Base == v.run.info.DefaultBranch, Events: func(e event.Event) { event.Log(v.run.log, e) },
 	}
 	if opts.Base, err = v.fetchHead(ctx, base.commit); err != nil {
 		return nil, err
 	}
-	checkouts, err := base.checkouts(v.pull.HeadRef, opts.Base)
+	checkouts, err := base.checkouts(v.branch(), opts.Base)
 	if err != nil {
 		return nil, err
 	}
@@ -108,26 +113,35 @@ func (v *verification) gather(ctx context.Context) (*record.Verification, error)
 	}
 	defer release()
 	opts.Open, opts.Tools = checkouts.OpenClean, tools
-	if v.job.Review {
+	if v.job.Review && !v.fork {
 		if opts.Review, opts.NoReview, err = v.review(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return verify.Run(ctx, opts)
+	found, err := verify.Run(ctx, opts)
+	if found != nil {
+		found.RefusedHosts = base.refused.all()
+	}
+	return found, err
 }
 
 // fetchHead fetches the pull request's commits, and returns their merge base with the base's tip.
 func (v *verification) fetchHead(ctx context.Context, tip string) (string, error) {
-	store := v.run.store
-	if _, err := store.Remote.FetchOne(ctx, store.Repo, remote.BranchRef(v.pull.HeadRef)); err != nil {
+	store, ref := v.run.store, remote.BranchRef(v.pull.HeadRef)
+	if v.fork {
+		ref = pullRef(v.pull.Number)
+	}
+	if _, err := store.Remote.FetchOne(ctx, store.Repo, ref); err != nil {
 		return "", err
 	}
-	if head, err := store.Repo.Resolve(v.job.Head + "^{commit}"); err != nil || head == "" {
+	if head, err := store.Repo.Resolve(v.job.Head + "^{commit}"); err == nil && head == "" && v.fork && v.pull.HeadSHA != v.job.Head {
+		return "", &verify.StartError{Reason: "The pull request no longer holds that commit."}
+	} else if err != nil || head == "" {
 		return "", errors.Join(err, fmt.Errorf("the branch %s does not hold the commit %s", v.pull.HeadRef, v.job.Head))
 	}
 	base, err := store.Repo.MergeBase(ctx, tip, v.job.Head)
 	if err == nil && base == "" {
-		err = &verify.StartError{Reason: fmt.Sprintf("It shares no commit with `%s`.", v.pull.BaseRef)}
+		err = &verify.StartError{Reason: fmt.Sprintf("It shares no commit with `%s`.", v.job.Base)}
 	}
 	return base, err
 }
@@ -143,7 +157,7 @@ func (v *verification) end(ctx context.Context, found *record.Verification, caus
 		// Someone deleted the comment, and the evidence is still wanted.
 		job = v.job
 	}
-	if !job.isFor(pull) {
+	if !v.fork && !job.isFor(pull) {
 		job = job.movedTo(pull)
 	}
 	if !job.sameRequest(v.job) {

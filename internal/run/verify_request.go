@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +27,8 @@ type verifyRequests struct {
 	inbox   *inbox.Inbox
 	pull    app.Pull
 	comment *verifyComment
+	// forks is set where a fork's code may run.
+	forks bool
 }
 
 // handleVerify applies an event that may ask for a pull request to be verified.
@@ -34,7 +37,7 @@ func (s *Service) handleVerify(ctx context.Context, e trigger.Event, self app.Id
 	return withLock(ctx, s.cfg.Queue, target, func() (err error) {
 		r := &verifyRequests{
 			queue: s.cfg.Queue, target: target, inbox: inbox.New(hub, self, s.cfg.Redactor),
-			comment: &verifyComment{hub: hub, self: self, redactor: s.cfg.Redactor, pull: e.Number},
+			comment: &verifyComment{hub: hub, self: self, redactor: s.cfg.Redactor, pull: e.Number}, forks: s.cfg.Allowlist != nil,
 		}
 		if r.pull, err = hub.Pull(ctx, e.Number); errors.Is(err, app.ErrNotFound) {
 			return nil
@@ -48,8 +51,6 @@ func (s *Service) handleVerify(ctx context.Context, e trigger.Event, self app.Id
 		return r.followHead(ctx)
 	})
 }
-
-func (r *verifyRequests) isFork() bool { return r.pull.HeadRepoID != r.target.Repo.ID }
 
 func (r *verifyRequests) applyCommand(ctx context.Context, e trigger.Event) error {
 	job := r.comment.job
@@ -80,30 +81,31 @@ var commitID = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
 
 // readArguments returns whether a command asks for a review, or else why it cannot be carried out.
 func (r *verifyRequests) readArguments(text string) (review bool, refusal string) {
+	fork := isFork(r.pull, r.target.Repo)
 	switch {
-	case r.isFork():
-		return false, "Ralph does not verify pull requests from forks, since their code would run with an open network. " +
-			"Run `ralph verify` in the repository's own CI instead."
+	case fork && !r.forks:
+		return false, forksNeedAllowlist
 	case !r.pull.Open:
 		return false, "The pull request is closed, so nothing was verified."
 	}
 	line, _, _ := strings.Cut(text, "\n")
-	for _, word := range strings.Fields(strings.ToLower(line)) {
-		switch word = strings.Trim(word, "`.,-"); {
-		case word == "review":
-			review = true
-		case commitID.MatchString(word) && !strings.HasPrefix(r.pull.HeadSHA, word):
+	words := strings.Fields(strings.ToLower(line))
+	for i := range words {
+		if words[i] = strings.Trim(words[i], "`.,-"); commitID.MatchString(words[i]) && !strings.HasPrefix(r.pull.HeadSHA, words[i]) {
 			return false, fmt.Sprintf("Ralph verifies only a pull request's head, and that is now %s.", escape.Code(r.pull.HeadSHA))
 		}
 	}
-	return review, ""
+	if fork {
+		return false, forkRefusal(r.pull, words)
+	}
+	return slices.Contains(words, "review"), ""
 }
 
 // followHead verifies a new head or base of a pull request that has been verified before, or that `verify.auto` covers.
 func (r *verifyRequests) followHead(ctx context.Context) error {
 	job := r.comment.job
 	switch {
-	case !r.pull.Open || r.isFork():
+	case !r.pull.Open || isFork(r.pull, r.target.Repo):
 		return nil
 	case job.isFor(r.pull):
 		return r.wake(ctx)

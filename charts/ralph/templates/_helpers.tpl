@@ -109,8 +109,12 @@ readinessProbe:
   httpGet: {path: /readyz, port: http}
   periodSeconds: 5
   timeoutSeconds: 3
+{{- $security := deepCopy $values.securityContext }}
+{{- if and (eq (last .) "worker") (eq $values.worker.network.mode "allowlist") }}
+{{- range $key, $value := $values.worker.network.securityContext }}{{ $_ := set $security $key $value }}{{ end }}
+{{- end }}
 securityContext:
-  {{- toYaml $values.securityContext | nindent 2 }}
+  {{- toYaml $security | nindent 2 }}
 resources:
   {{- toYaml (get $values (last .)).resources | nindent 2 }}
 {{- end -}}

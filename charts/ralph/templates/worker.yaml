@@ -7,6 +7,13 @@
   "RALPH_CONCURRENCY" $worker.concurrency
   "RALPH_DRAIN_GRACE" (printf "%ds" (int $worker.drainSeconds))
   "RALPH_GITHUB_WRITES_PER_MINUTE" (div $worker.githubWritesPerMinute $most | max 1) -}}
+{{- if eq $worker.network.mode "allowlist" }}{{ $_ := set $settings "RALPH_NETWORK" "allowlist" }}{{ end -}}
+{{- with $worker.network.allow }}{{ $_ := set $settings "RALPH_NETWORK_ALLOW" (join "," .) }}{{ end -}}
+{{- with $worker.memoryLimitMB }}{{ $_ := set $settings "RALPH_MEMORY_LIMIT_MB" (int .) }}{{ end -}}
+{{- with $worker.processLimit }}{{ $_ := set $settings "RALPH_PROCESS_LIMIT" (int .) }}{{ end -}}
+{{- if hasKey .Values.env "RALPH_NETWORK" }}
+{{- fail "set worker.network.mode, not env.RALPH_NETWORK, so that the pod may make the namespaces that it needs" }}
+{{- end -}}
 {{- if hasKey .Values.env "RALPH_DRAIN_GRACE" }}
 {{- fail "set worker.drainSeconds, not env.RALPH_DRAIN_GRACE, so that the pod's grace period fits the drain" }}
 {{- end -}}

@@ -54,14 +54,14 @@ type Proxy struct {
 	refusal     atomic.Pointer[Refusal]
 }
 
-// Start listens on a free loopback port.
-func Start(u Upstream) (*Proxy, error) {
+// Start serves on the loopback listener that listen returns.
+func Start(u Upstream, listen func(context.Context) (net.Listener, error)) (*Proxy, error) {
 	base, err := ParseBaseURL(u.BaseURL)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	listener, err := listen(ctx)
 	if err != nil {
 		cancel()
 		return nil, fmt.Errorf("listening on loopback: %w", err)

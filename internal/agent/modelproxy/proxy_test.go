@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"ralph/internal/agent/modelproxy"
+	"ralph/internal/proc"
 )
 
 const realKey = "the-operators-real-key"
@@ -30,7 +31,7 @@ func startMetered(t *testing.T, header modelproxy.Header, m *meter, provider htt
 	p, err := modelproxy.Start(modelproxy.Upstream{
 		BaseURL: upstream.URL + "/base", Key: realKey, Header: header,
 		Transport: modelproxy.NewTransport(&http.Transport{}, m),
-	})
+	}, proc.Site{}.Listen)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -224,7 +225,7 @@ func TestReadRefusalTimes(t *testing.T) {
 
 func TestBadBaseURL(t *testing.T) {
 	for _, base := range []string{"", "gateway.test/secret", "ftp://gateway.test/secret", "http://"} {
-		if _, err := modelproxy.Start(modelproxy.Upstream{BaseURL: base}); err == nil || strings.Contains(err.Error(), "secret") {
+		if _, err := modelproxy.Start(modelproxy.Upstream{BaseURL: base}, proc.Site{}.Listen); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: %v", base, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ralph/internal/proc"
+	"ralph/internal/proc/egress"
 	"ralph/internal/proc/environ"
 )
 
@@ -68,6 +69,9 @@ func Diagnose(site proc.Site, dir, output string) Obstacle {
 			return Obstacle{Reason: reason}
 		}
 	}
+	if obstacle := confinement(site, output); obstacle.Reason != "" {
+		return obstacle
+	}
 	switch {
 	case lintsVenv.MatchString(output):
 		return Obstacle{Reason: "it also checks the packages in `.venv`, which CI installs elsewhere; exclude that directory in the linter's settings"}
@@ -79,6 +83,17 @@ func Diagnose(site proc.Site, dir, output string) Obstacle {
 		return Obstacle{Reason: "it needs a server that is not running; `services` in ralph.json can start one", Unreachable: true}
 	case noHost.MatchString(output):
 		return Obstacle{Reason: "it needs a host that cannot be reached from here", Unreachable: true}
+	}
+	return Obstacle{}
+}
+
+// confinement explains a failure that the worker's limits or its allowlist caused.
+func confinement(site proc.Site, output string) Obstacle {
+	if variable := proc.PassedLimit(output); variable != "" && site.Limits != (proc.Limits{}) {
+		return Obstacle{Reason: "it needs more than the worker's `" + variable + "` allows"}
+	}
+	if refusal, ok := egress.FindRefusal(output); ok && site.Network != nil {
+		return Obstacle{Reason: strings.TrimSuffix(refusal.Error(), "."), Unreachable: true}
 	}
 	return Obstacle{}
 }

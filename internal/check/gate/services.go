@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"strconv"
 	"time"
@@ -170,10 +169,5 @@ func (s *service) probe(ctx context.Context, site proc.Site, timeout time.Durati
 		result, said, err := capture(ctx, site, proc.Command{Argv: proc.Shell(s.Ready), Timeout: timeout})
 		return succeeded(result), said, err
 	}
-	dialer := net.Dialer{Timeout: time.Second}
-	conn, refused := dialer.DialContext(ctx, "tcp", net.JoinHostPort(loopback, strconv.Itoa(s.port)))
-	if refused != nil {
-		return false, "", nil
-	}
-	return true, "", conn.Close()
+	return site.Accepts(ctx, uint16(s.port)), "", nil //nolint:gosec // it is a port
 }

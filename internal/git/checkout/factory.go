@@ -98,7 +98,11 @@ func isolate(ctx context.Context, site proc.Site, dir string, cache *privateCach
 	if cache != nil {
 		mounts.Cache = cache.mount(work)
 	}
-	site, _ = site.Isolate(ctx, mounts) // commands can do without, and `ralph doctor` gives the reason
+	// With an open network, commands can do without, and `ralph doctor` gives the reason.
+	site, err := site.Isolate(ctx, mounts)
+	if err != nil && site.Network != nil {
+		return site, err
+	}
 	if cache == nil {
 		return site, nil
 	}

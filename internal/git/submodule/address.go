@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"ralph/internal/proc/egress/reach"
 )
 
 // Address is a repository that can be fetched over HTTP.
@@ -98,23 +100,8 @@ func (a Address) PublicIPs(ctx context.Context, lookup Lookup) ([]netip.Addr, er
 	if err != nil {
 		return nil, fmt.Errorf("finding its host: %w", err)
 	}
-	if len(ips) == 0 || slices.ContainsFunc(ips, func(ip netip.Addr) bool { return !public(ip.Unmap()) }) {
+	if len(ips) == 0 || slices.ContainsFunc(ips, func(ip netip.Addr) bool { return reach.Of(ip) != reach.Public }) {
 		return nil, ErrPrivate
 	}
 	return ips, nil
-}
-
-var (
-	// reserved are the ranges that netip takes for global, but that are internal or can stand for an internal address.
-	reserved = []netip.Prefix{
-		netip.MustParsePrefix("0.0.0.0/8"), netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("192.0.0.0/24"),
-		netip.MustParsePrefix("198.18.0.0/15"), netip.MustParsePrefix("240.0.0.0/4"),
-		netip.MustParsePrefix("2001::/32"), netip.MustParsePrefix("2002::/16"),
-	}
-	globalIPv6 = netip.MustParsePrefix("2000::/3")
-)
-
-func public(ip netip.Addr) bool {
-	return ip.IsGlobalUnicast() && !ip.IsPrivate() && (ip.Is4() || globalIPv6.Contains(ip)) &&
-		!slices.ContainsFunc(reserved, func(p netip.Prefix) bool { return p.Contains(ip) })
 }

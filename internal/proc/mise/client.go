@@ -36,7 +36,7 @@ type client struct {
 }
 
 // newClient returns a client that can run the tools which target has been given so far.
-func (in Installer) newClient(target proc.Site) (*client, error) {
+func (in Installer) newClient(ctx context.Context, target proc.Site) (*client, error) {
 	c := &client{scratch: filepath.Join(in.Dir, "scratch"), installs: in.installs()}
 	layout := sandbox.Layout{
 		Checkout: filepath.Join(c.scratch, "empty"), Home: filepath.Join(c.scratch, "home"),
@@ -62,12 +62,25 @@ func (in Installer) newClient(target proc.Site) (*client, error) {
 		// A Go program may need a newer Go than the repository does.
 		"GOTOOLCHAIN=auto", "GOROOT=", "GOFLAGS=", "GOPROXY="+withoutDirect(environ.Get(site.Env, "GOPROXY")),
 	)
-	c.site = site
-	return c, nil
+	if c.site = site; site.Network == nil {
+		return c, nil
+	}
+	mounts := sandbox.Mounts{Tmp: filepath.Join(c.scratch, "system-tmp")}
+	if err := os.Mkdir(mounts.Tmp, 0o700); err != nil {
+		return nil, err
+	}
+	c.site, err = site.Allow(releaseHosts...).Isolate(ctx, mounts)
+	return c, err
 }
 
+// releaseHosts serve the tools that no registry has. Only mise may reach them, and it cannot read a checkout.
+var releaseHosts = []string{"github.com", "api.github.com", "objects.githubusercontent.com", "release-assets.githubusercontent.com"}
+
 // close removes the scratch directory. If that fails, the next client tries again.
-func (c *client) close() { _ = checkout.Remove(c.scratch) }
+func (c *client) close() {
+	c.site.Close()
+	_ = checkout.Remove(c.scratch)
+}
 
 func (c *client) holds(path string) bool {
 	return strings.HasPrefix(filepath.Clean(path), c.installs+string(filepath.Separator))

@@ -30,6 +30,7 @@ type worker struct {
 	*testing.T
 	Installer
 	profile             sandbox.Profile
+	network             proc.Network
 	requests, downloads atomic.Int64
 }
 
@@ -47,7 +48,7 @@ func newWorker(t *testing.T) *worker {
 	w.profile = sandbox.Profile{Enabled: true, Environ: testenv.Clean(t, "NPM_CONFIG_REGISTRY="+registry.URL)}
 	w.Installer = Installer{Dir: t.TempDir(), Site: func(l sandbox.Layout) (proc.Site, error) {
 		policy, env, err := w.profile.Prepare(l)
-		return proc.Site{Dir: l.Checkout, Temp: l.Temp, Env: env, Sandbox: policy}, err
+		return proc.Site{Dir: l.Checkout, Temp: l.Temp, Env: env, Sandbox: policy, Network: w.network}, err
 	}}
 	return w
 }

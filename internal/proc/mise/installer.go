@@ -161,7 +161,7 @@ func (in Installer) lock(ctx context.Context) (unlock func(), err error) {
 
 // install runs mise. The caller holds the lock.
 func (in Installer) install(ctx context.Context, site proc.Site, r request) (outcome, error) {
-	c, err := in.newClient(site)
+	c, err := in.newClient(ctx, site)
 	if err != nil {
 		return outcome{}, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"ralph/internal/config"
 	"ralph/internal/proc"
+	"ralph/internal/proc/egress"
 	"ralph/internal/proc/environ"
 	"ralph/internal/proc/sandbox"
 )
@@ -181,5 +182,14 @@ func TestAToolFollowsWhatItNeeds(t *testing.T) {
 	}
 	if want := []string{"node@22", "npm@9", "java@", "maven@"}; !slices.Equal(order, want) {
 		t.Errorf("the order is %v, want %v", order, want)
+	}
+}
+
+func TestInstallsWithTheNetworkClosed(t *testing.T) {
+	w := newWorker(t)
+	w.network = egress.Policy{}.WithMirrors(w.profile.Environ)
+	site, missing := provide(t, w, w.checkout(), tool("pnpm", "90.1.4"))
+	if got := shell(t, site, "pnpm"); got != "90.1.4" || missing != "" {
+		t.Errorf("pnpm says %q, and this is missing: %s", got, missing)
 	}
 }

@@ -27,6 +27,9 @@ func Available() error {
 // ScopesSignals reports whether the kernel keeps confined commands from signalling other processes.
 func ScopesSignals() bool { return abi() >= abiSignals }
 
+// MovesFiles reports whether the kernel lets confined commands move a file to another directory.
+func MovesFiles() bool { return abi() >= abiRefer }
+
 func abi() int {
 	version, err := ll.LandlockGetABIVersion()
 	if err != nil {
@@ -41,7 +44,7 @@ func (p *Policy) ConfineThread() error {
 	if err := Available(); err != nil {
 		return err
 	}
-	// The network stays open, so its rights are left unhandled.
+	// Landlock knows ports but no hosts, so the network is left to a namespace.
 	config := landlock.Config{HandledAccessFS: landlock.V9.HandledAccessFS, Scoped: landlock.V9.Scoped}.BestEffort()
 	ruleset, flags, err := config.NewRulesetFD(p.rules()...)
 	if err != nil {

@@ -15,5 +15,8 @@ func Available() error {
 // ScopesSignals reports whether the kernel keeps confined commands from signalling other processes.
 func ScopesSignals() bool { return false }
 
+// MovesFiles reports whether the kernel lets confined commands move a file to another directory.
+func MovesFiles() bool { return false }
+
 // ConfineThread always fails on this system.
 func (p *Policy) ConfineThread() error { return Available() }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"ralph/internal/proc/environ"
 )
 
 var (
@@ -82,4 +84,12 @@ func Passes(name, value string) bool {
 		return !urlCredential.MatchString(value)
 	}
 	return strings.HasPrefix(name, "LC_") || slices.Contains(plainVariables, name) || slices.Contains(pathVariables, name)
+}
+
+// Mirrors returns the URLs of the package mirrors that an environment names.
+func Mirrors(env []string) (urls []string) {
+	for _, name := range mirrorVariables {
+		urls = append(urls, strings.FieldsFunc(environ.Get(env, name), func(r rune) bool { return strings.ContainsRune(",| \t\r\n", r) })...)
+	}
+	return append(urls, strings.Fields(environ.Get(env, "GOSUMDB"))...)
 }

@@ -43,6 +43,8 @@ type Namespace struct {
 	// Reserved are entries of /tmp that lead to a bind, or that the environment names. They can be passed through, but
 	// neither listed, changed nor replaced.
 	Reserved []string
+	// Covered are paths of the host's that commands find empty.
+	Covered []string
 }
 
 // Bind is a file, directory or link of the host's that keeps its path.

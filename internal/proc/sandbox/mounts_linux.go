@@ -49,7 +49,25 @@ func (n Namespace) Mount() (m *Mounted, err error) {
 			return nil, fmt.Errorf("reserving %s: %w", dir, err)
 		}
 	}
+	for _, path := range n.Covered {
+		if err := cover(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("covering %s: %w", path, err)
+		}
+	}
 	return m, m.Add(n.Binds)
+}
+
+// cover puts something empty in the place of a directory or a socket.
+func cover(path string) error {
+	switch info, err := os.Lstat(path); {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return unix.Mount("tmpfs", path, "tmpfs", unix.MS_RDONLY, "mode=755")
+	case info.Mode()&fs.ModeSocket != 0:
+		return bind(os.DevNull, path, false)
+	}
+	return nil
 }
 
 func descriptorPath(f *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(f.Fd())) }

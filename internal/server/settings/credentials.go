@@ -25,6 +25,8 @@ type Credentials struct {
 	WebhookSecret string `json:"webhook_secret"`
 	// APIURL is empty for github.com.
 	APIURL string `json:"api_url,omitempty"`
+	// SavedNetwork is the default of RALPH_NETWORK that `ralph setup` chose for this machine.
+	SavedNetwork string `json:"network,omitempty"`
 	// KeyFile is where PrivateKey was read from, if it has a file of its own.
 	KeyFile string `json:"-"`
 }
@@ -131,6 +133,7 @@ func (e *reader) credentials(dir string) Credentials {
 	if c.AppID == 0 || c.AppID == saved.AppID {
 		c.AppID, c.PrivateKey = saved.AppID, cmp.Or(c.PrivateKey, saved.PrivateKey)
 		c.WebhookSecret, c.APIURL = cmp.Or(c.WebhookSecret, saved.WebhookSecret), cmp.Or(c.APIURL, saved.APIURL)
+		c.SavedNetwork = saved.SavedNetwork
 	}
 	return c
 }

@@ -20,6 +20,7 @@ import (
 
 	"ralph/internal/agent"
 	"ralph/internal/git/submodule"
+	"ralph/internal/proc"
 	"ralph/internal/proc/environ"
 	"ralph/internal/proc/sandbox"
 )
@@ -70,6 +71,8 @@ type Sandbox struct {
 	Enabled bool
 	Read    []string
 	Grants  sandbox.Grants
+	Network Network
+	Limits  proc.Limits
 }
 
 // Load reads the settings from environ and, where that has no credentials, from what `ralph setup` saved.
@@ -93,6 +96,7 @@ func Load(environ []string) (Server, error) {
 	}
 	s.LogLevel, _ = logrus.ParseLevel(e.choice("RALPH_LOG_LEVEL", "info", "debug", "warn", "error"))
 	s.Credentials = e.credentials(s.ConfigDir)
+	s.Sandbox.Network, s.Sandbox.Limits = e.network(s.SavedNetwork, s.Sandbox.Enabled), e.limits()
 	if slices.ContainsFunc(s.Sandbox.Read, func(dir string) bool { return !filepath.IsAbs(dir) }) {
 		e.fail("RALPH_SANDBOX_READ", "must be absolute paths, separated by colons")
 	}

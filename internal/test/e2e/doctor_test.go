@@ -38,6 +38,8 @@ func TestDoctorNamesEachFault(t *testing.T) {
 		{"RALPH_ALLOWED_OWNERS=others", 1, `FAIL +installation +acme is ignored\n +Fix: add it to RALPH_ALLOWED_OWNERS`},
 		{"RALPH_REDIS_URL=unix://" + file, 1, `FAIL +Redis .*\n +Fix: start Redis`},
 		{"RALPH_DATA_DIR=" + file, 1, `FAIL +disk .*\n +Fix: set RALPH_DATA_DIR`},
+		{"RALPH_NETWORK=allowlist", 0, `ok +network +commands reach only`},
+		{"RALPH_NETWORK_ALLOW=https://example.com", 1, `(?s)FAIL +settings +RALPH_NETWORK_ALLOW.*entry 1.*allowlist would work here`},
 		{"RALPH_SANDBOX=off", 0, `warn +sandbox +it is off`},
 		{"PATH=" + tempDir(t), 1, `FAIL +git .*install git`},
 		{"RALPH_TOOLS=off", 0, `ok +tools +RALPH_TOOLS is off`},

@@ -79,7 +79,8 @@ func (a account) savedCredentials() string {
 // serveFrom starts a server with only what an account has, and sees one story through by polling.
 func (w *world) serveFrom(user account) {
 	w.t.Helper()
-	user.with("PATH="+binDir+":"+os.Getenv("PATH"), "RALPH_LISTEN=127.0.0.1:0", "RALPH_POLL_INTERVAL=200ms").start("serve").awaitReady()
+	user.with("PATH="+binDir+":"+os.Getenv("PATH"), "RALPH_LISTEN=127.0.0.1:0", "RALPH_POLL_INTERVAL=200ms",
+		"RALPH_NETWORK_ALLOW="+strings.TrimPrefix(w.url, "http://")).start("serve").awaitReady()
 	if pull := w.label(stories(1)).done().pull(); pull.Draft || pull.Author != w.hub.App().Login {
 		w.t.Errorf("the pull request is %+v, want a ready one from the new App", pull)
 	}
@@ -95,7 +96,7 @@ func TestSetupToPullRequest(t *testing.T) {
 	setup := user.with("RALPH_GITHUB_API_URL="+w.hub.APIURL()).start("setup", "--org", "acme")
 	_ = setup.keyboard.Close() // setup must go on with no input
 	page := createApp(t, setup)
-	setup.exits(0, "Ralph polls")
+	setup.exits(0, "Ralph polls", "RALPH_NETWORK=allowlist is saved")
 	app := w.hub.App()
 	if app.Public || app.Owner != "acme" || app.Permissions["workflows"] != "" {
 		t.Errorf("the App is public: %t, owned by %s, with %v", app.Public, app.Owner, app.Permissions)
@@ -108,7 +109,9 @@ func TestSetupToPullRequest(t *testing.T) {
 
 	user.start("doctor", "--agent", "sh").exits(1, "FAIL +installation +the App is not installed", regexp.QuoteMeta(setup.read(installLink)))
 	navigate(t, attribute(t, page, "href"), nil)
-	user.start("doctor", "--agent", "sh").exits(0, "ok +permissions", "ok +events", "acme, 1 repository")
+	user.start("doctor", "--agent", "sh").exits(0, "ok +permissions", "ok +events", "acme, 1 repository", "ok +network +commands reach only")
+	user.with("RALPH_NETWORK=Open").start("doctor", "--agent", "sh").exits(0, "ok +network +it is open")
+	user.with("RALPH_SANDBOX=off").start("serve").exits(2, "needs the sandbox", "RALPH_NETWORK=open")
 	w.serveFrom(user)
 }
 

@@ -52,7 +52,7 @@ func (v view) needsEyes() (lines []string) {
 	for _, s := range v.PRD.Stories {
 		items = append(items, v.storyEyes(s)...)
 	}
-	items = append(items, v.finalEyes()...)
+	items = slices.Concat(items, v.finalEyes(), v.refusedEyes())
 	for _, line := range slices.Concat(notBuilt(v.Record), assumptions(v.Record)) {
 		items = append(items, eyesItem{uncheckedCriterion, line})
 	}

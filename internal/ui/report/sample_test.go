@@ -22,6 +22,7 @@ func sample(n int, word func() string) *record.Record {
 	r := &record.Record{State: record.State{
 		Request: &record.Request{Issue: 1, PullRequest: 2, Title: word()}, Branch: record.Branch{Head: head},
 		Spend: record.Spend{USD: 1.5, Sessions: 4}, Seconds: 200, Warnings: []string{word()},
+		RefusedHosts: record.RefusedHosts{{Host: word()}, {Host: word(), Private: true}},
 	}}
 	gates := []record.Gate{{Name: word(), Cmd: word(), Blocking: true, Passed: true, Flaky: true}}
 	add := func(id string, status prd.Status, state record.Story) {

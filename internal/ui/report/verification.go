@@ -20,7 +20,7 @@ func newVerified(v *record.Verification, links Links) verified {
 	signs := slices.DeleteFunc(slices.Clone(v.Notes), func(n record.Note) bool { return n.Kind != record.Unfinished })
 	rec := &record.Record{PRD: prd.PRD{Stories: []prd.Story{{Status: prd.Todo}}}, State: record.State{
 		Baseline: v.Baseline, Stories: map[string]*record.Story{"": {Result: &v.Result, Acceptance: v.Acceptance, TesterSpend: v.TesterSpend}},
-		Finish: &record.Finish{Head: v.Head, Gates: v.Gates, Reading: v.Reading, Unrun: v.Unrun, Notes: signs},
+		Finish: &record.Finish{Head: v.Head, Gates: v.Gates, Reading: v.Reading, Unrun: v.Unrun, Notes: signs}, RefusedHosts: v.RefusedHosts,
 	}}
 	return verified{newView(rec, links), v, rec.PRD.Stories[0]}
 }
