@@ -116,7 +116,7 @@ func (f *forwards) open(in *namespace, address netip.AddrPort) error {
 	if f.stops == nil {
 		f.stops = map[netip.AddrPort]context.CancelFunc{}
 	}
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, stop := context.WithCancel(context.Background()) //nolint:gosec // close calls it
 	f.stops[address] = stop
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	go func() {

@@ -32,7 +32,7 @@ type internet struct {
 
 func newInternet(t *testing.T) *internet {
 	hello := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, "hello from ", r.Host, r.Header.Get("Proxy-Authorization"))
+		fmt.Fprint(w, "hello from ", r.Host, r.Header.Get("Proxy-Authorization")) //nolint:gosec // no browser reads it
 	})
 	n := &internet{servers: map[string]*httptest.Server{"203.0.113.7:80": httptest.NewServer(hello), "203.0.113.7:443": httptest.NewTLSServer(hello)}}
 	t.Cleanup(func() {

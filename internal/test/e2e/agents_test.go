@@ -124,7 +124,7 @@ func checkScriptedRun(w *world, s *server, model *fakemodel.Server) []fakemodel.
 
 func TestAPIModeFromLabelToReadyPullRequest(t *testing.T) {
 	model := fakemodel.Start(t, scriptedEngineer(fakemodel.Call("read", fakemodel.Object{"path": "src/US-001.sh"})))
-	w, s := start(t, `"agent_command": "auto", "agent_mode": "api", "acceptance": {"enabled": false}`, fakehub.Files{"CLAUDE.md": "marker-of-claude-md\n"},
+	w, s := startClosed(t, `"agent_command": "auto", "agent_mode": "api", "acceptance": {"enabled": false}`, fakehub.Files{"CLAUDE.md": "marker-of-claude-md\n"},
 		"ANTHROPIC_BASE_URL="+model.URL, "ANTHROPIC_API_KEY="+fakemodel.Key)
 	w.wantText("the first request", checkScriptedRun(w, s, model)[0].Body, "cache_control")
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"ralph/internal/fakehub"
@@ -65,7 +66,7 @@ func TestVerifyAForkRunsOnlyTheNamedCommit(t *testing.T) {
 	w, s := startClosed(t, `"verify": {"auto": true}, "setup": ["mkdir -p $XDG_CACHE_HOME/written-by-setup"]`, nil,
 		"RALPH_GRANT_ENV=acme/shop=NPM_TOKEN", "NPM_TOKEN=a-token-of-the-registry")
 	files := fakehub.Files{"src/bye.sh": goodbye["src/bye.sh"], "ralph.json": `{"network": {"allow": ["fork.example.test"]}}`,
-		"tests/bye_test.sh": "curl -s https://fork.example.test || true\n[ -z \"$NPM_TOKEN\" ] && " + goodbye["tests/bye_test.sh"]}
+		"tests/bye_test.sh": "puppet " + w.url + "\ncurl -s https://fork.example.test || true\n[ -z \"$NPM_TOKEN\" ] && " + goodbye["tests/bye_test.sh"]}
 	// Even a writer's own fork gets no grant.
 	number, err := w.repo.OpenPull("writer", fakehub.NewPull{Title: "Say goodbye", Head: "main", Fork: files})
 	if err != nil {
@@ -79,8 +80,23 @@ func TestVerifyAForkRunsOnlyTheNamedCommit(t *testing.T) {
 	if p.comment() != "" {
 		t.Fatalf("a fork was verified without its commit being named:\n%s", p.comment())
 	}
-	w.wantText("the report", p.verify("/ralph verify "+head, "success"), "The gates pass", `"allow": ["fork.example.test"]`)
-	w.wantSessions("", "", 0)
+
+	// The author pushes again while the head's gate waits for the puppet.
+	pushed := sync.OnceValues(func() (string, error) {
+		return w.repo.PushToFork(number, fakehub.Files{"tests/unread_test.sh": "false\n"})
+	})
+	w.agent(func(session) string {
+		_, _ = pushed() // read below
+		return "true"
+	})
+	w.repo.Comment("writer", number, "/ralph verify "+head)
+	await(t, "the report", func() bool { return strings.Contains(p.comment(), `"done":true`) })
+	w.wantText("the report", p.comment(), head, "The gates pass", `"allow": ["fork.example.test"]`)
+	if unread, err := pushed(); err != nil || len(w.sessions("", "")) == 0 || len(w.repo.CheckRuns(unread)) > 0 || len(w.repo.CheckRuns(head)) != 1 {
+		t.Errorf("the named commit has the checks %+v, and the later one %+v: %v", w.repo.CheckRuns(head), w.repo.CheckRuns(unread), err)
+	}
+	w.wantText("the answer", w.ask(number, "/ralph verify "+head), "only a pull request's head")
+	w.wantSessions("review", "", 0)
 	s.terminate()
 	_ = fs.WalkDir(os.DirFS(filepath.Join(s.dir, "data")), ".", func(path string, _ fs.DirEntry, _ error) error {
 		if strings.HasSuffix(path, "written-by-setup") {
