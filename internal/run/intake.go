@@ -63,17 +63,12 @@ func (in *intake) applyLabel(ctx context.Context, e trigger.Event, gh *hubstate.
 	}
 	title, vouched := cmp.Or(e.Title, gh.Issue.Title), delivered
 	if !delivered {
-		title = gh.Issue.Title
-		if body, vouched, err = in.vouchedIssue(ctx, labelling.At); err != nil {
+		if title, body, vouched, err = in.presentText(ctx, *gh, labelling.At); err != nil {
 			return err
 		}
 	}
-	if !vouched {
-		// The title may be the edit, and would reach a prompt.
-		title = fmt.Sprintf("Issue %d", in.issue)
-	}
 	in.log.WithField("sender", labelling.Actor.Login).Info("the issue was labelled")
-	afresh := gh.Pull != nil && !gh.Pull.Open && isNew(labelling, in.store.Record().State.Request)
+	afresh := in.startsAfresh(labelling, *gh)
 	if afresh {
 		gh.Pull = nil
 	}
@@ -97,6 +92,20 @@ func (in *intake) applyLabel(ctx context.Context, e trigger.Event, gh *hubstate.
 		goOn(rec, body, "", nil)
 		return nil
 	})
+}
+
+// presentText returns the issue as it is now, for a labelling that no webhook delivered.
+func (in *intake) presentText(ctx context.Context, gh hubstate.State, labelled time.Time) (title, body string, vouched bool, err error) {
+	if body, vouched, err = in.vouchedIssue(ctx, labelled); !vouched {
+		// The title may be the edit, and would reach a prompt.
+		return fmt.Sprintf("Issue %d", in.issue), body, false, err
+	}
+	return gh.Issue.Title, body, true, err
+}
+
+// startsAfresh reports whether the label was put on again after the run's pull request was closed.
+func (in *intake) startsAfresh(l *app.Labelling, gh hubstate.State) bool {
+	return gh.Pull != nil && !gh.Pull.Open && isNew(l, in.store.Record().State.Request)
 }
 
 // labelling returns the last time that the label was put on, and whether e is that labelling's own delivery.

@@ -58,8 +58,10 @@ type Fence func(context.Context, *record.Record) (*record.Halt, error)
 
 // branch is the part of a store that only the worker that drives a run needs.
 type branch struct {
-	tip   string
-	fence Fence
+	// tip is "" for a branch that is gone, and until it has been fetched.
+	tip     string
+	fetched bool
+	fence   Fence
 	// fenced is a halt that the fence found and that is not saved yet.
 	fenced *record.Halt
 	signed bool
@@ -124,7 +126,7 @@ func (s *Store) fetchWith(ctx context.Context, fetch func(context.Context, *git.
 			return nil
 		}
 		if i := slices.Index(refs, remote.BranchRef(name)); i > 0 {
-			s.branch.tip = ids[i]
+			s.branch.tip, s.branch.fetched = ids[i], true
 			return nil
 		}
 	}
@@ -171,7 +173,7 @@ func (s *Store) Load(context.Context) (*record.Record, string, error) {
 	}
 	if rec.Phase() == record.Running {
 		rec.State.HaltWith(s.branch.fenced)
-		if name := s.branchName(); name != "" && s.branch.tip == "" && rec.State.Halt == nil {
+		if name := s.branchName(); name != "" && s.branch.fetched && s.branch.tip == "" && rec.State.Halt == nil {
 			rec.State.HaltWith(halt.New(record.HaltClosed, fmt.Sprintf("The branch `%s` was deleted. Restore it to go on.", name)))
 		}
 	}
