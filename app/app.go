@@ -60,6 +60,9 @@ type App struct {
 
 	registration atomic.Pointer[Identity]
 	email        atomic.Pointer[string]
+	refusals     *refusals
+	// hookSeen is when the App was last found to have a webhook.
+	hookSeen atomic.Pointer[time.Time]
 
 	mu     sync.Mutex
 	limits *simplelru.LRU[int64, *limits]
@@ -98,6 +101,7 @@ func newApp(cfg Config, transport http.RoundTripper) (*App, error) {
 		server:    srv,
 		signed:    signed,
 		answers:   newAnswerCache(maxCacheBytes),
+		refusals:  newRefusals(),
 		ownLimits: newLimits(cfg.WritesPerMinute),
 		limits:    newLRU[int64, *limits](maxInstallations, nil),
 		tokens:    newLRU[scope, *tokenSlot](maxTokens, nil),

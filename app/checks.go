@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -70,6 +71,7 @@ type wireCheckRun struct {
 	Conclusion string `json:"conclusion"`
 	HTMLURL    string `json:"html_url"`
 	DetailsURL string `json:"details_url"`
+	ExternalID string `json:"external_id,omitempty"`
 	App        struct {
 		ID   int64  `json:"id"`
 		Slug string `json:"slug"`
@@ -97,6 +99,7 @@ type checkRunBody struct {
 	Status     string                  `json:"status"`
 	Conclusion string                  `json:"conclusion,omitempty"`
 	DetailsURL string                  `json:"details_url,omitempty"`
+	ExternalID string                  `json:"external_id"`
 	Actions    []github.CheckRunAction `json:"actions"`
 	Output     struct {
 		Title       string           `json:"title"`
@@ -105,15 +108,23 @@ type checkRunBody struct {
 	} `json:"output"`
 }
 
-// PublishCheck creates the App's check run on a commit, or updates the one that is there.
+// PublishCheck creates the App's check run on a commit, or updates the one that is there if it differs.
 // Where the server or the installation has no check runs, it does nothing.
 func (r *Repo) PublishCheck(ctx context.Context, c Check) error {
+	if r.lacks("checks") {
+		return nil
+	}
+	return optional(r.WriteCheck(ctx, c))
+}
+
+// WriteCheck is PublishCheck for a caller that wants to know of a refusal.
+func (r *Repo) WriteCheck(ctx context.Context, c Check) error {
 	// Every try starts from what GitHub has, so a repeat adds only what is missing.
 	err := repeat(ctx, func() error {
 		defer func() { c.First = false }()
 		return r.publishCheck(ctx, c)
 	})
-	return doing(optional(err), "publishing the check run on %s", c.HeadSHA)
+	return doing(err, "publishing the check run on %s", c.HeadSHA)
 }
 
 // findCheck returns the App's newest check run on c's commit, or the zero one.
@@ -135,13 +146,20 @@ func (r *Repo) publishCheck(ctx context.Context, c Check) error {
 	if err != nil {
 		return final(err)
 	}
+	digest := c.digest()
+	if run.ExternalID == digest && run.Conclusion == c.Conclusion {
+		return nil
+	}
 	pending, err := r.missingAnnotations(ctx, run, c.annotations())
 	if err != nil {
 		return final(err)
 	}
 	for first := true; first || len(pending) > 0; first = false {
 		body, n := c.body(), min(len(pending), annotationsPerRequest)
-		body.Output.Annotations, pending = pending[:n], pending[n:]
+		body.ExternalID = "incomplete"
+		if body.Output.Annotations, pending = pending[:n], pending[n:]; len(pending) == 0 {
+			body.ExternalID = digest
+		}
 		req := call{method: http.MethodPatch, path: fmt.Sprintf("check-runs/%d", run.ID), body: &body, once: true}
 		if run.ID == 0 {
 			req.method, req.path, body.HeadSHA = http.MethodPost, "check-runs", c.HeadSHA
@@ -168,6 +186,12 @@ func (r *Repo) missingAnnotations(ctx context.Context, run wireCheckRun, wanted 
 		have[a.key()] = true
 	}
 	return slices.DeleteFunc(wanted, func(a wireAnnotation) bool { return have[a.key()] }), optional(err)
+}
+
+// digest identifies all that the check run shows. It is kept as the run's external id, since GitHub does not list a
+// run's buttons.
+func (c Check) digest() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v %#v", c.body(), c.annotations())))
 }
 
 func (c Check) body() checkRunBody {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"time"
 
 	"ralph/internal/text/cut"
@@ -44,6 +45,13 @@ type call struct {
 
 func (c call) writes() bool { return c.method != http.MethodGet && !c.changesNothing }
 
+var gitData = regexp.MustCompile(`/git/(blobs|trees|commits)$`)
+
+// createsContent reports whether the call makes a comment, a pull request, a check run or the like.
+func (c call) createsContent() bool {
+	return c.method == http.MethodPost && !c.changesNothing && !gitData.MatchString(c.path)
+}
+
 // tokenSource supplies bearer tokens.
 type tokenSource interface {
 	token(ctx context.Context) (string, error)
@@ -61,6 +69,8 @@ type client struct {
 	answers     *answerCache
 	cacheKey    string
 	onRemaining func(int)
+	// onChange sees the body of each read that has changed, before it is used.
+	onChange func(context.Context, []byte) error
 }
 
 // plainClient returns a client that is not the App's. tokens may be nil.
@@ -93,7 +103,7 @@ func (c *client) do(ctx context.Context, req call) (*answer, error) {
 
 // prepare waits until req may be sent, and returns its token.
 func (c *client) prepare(ctx context.Context, req call, deadline time.Time) (string, error) {
-	if err := c.limits.admit(ctx, req.writes(), deadline); err != nil || c.tokens == nil {
+	if err := c.limits.admit(ctx, req, deadline); err != nil || c.tokens == nil {
 		return "", err
 	}
 	return c.tokens.token(ctx)

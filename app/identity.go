@@ -8,8 +8,10 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"ralph/internal/trigger"
@@ -28,6 +30,17 @@ type Identity struct {
 	HTMLURL     string
 	Permissions map[string]string
 	Events      []string
+
+	// latest is the App as GitHub last described it.
+	latest *atomic.Pointer[Identity]
+}
+
+// Is reports whether login is the App's account, which follows a rename that came after the identity was read.
+func (id Identity) Is(login string) bool {
+	if id.latest != nil {
+		id.Login = id.latest.Load().Login
+	}
+	return strings.EqualFold(login, id.Login)
 }
 
 // InstallURL returns the page on which to install the App.
@@ -35,7 +48,7 @@ func (id Identity) InstallURL() string { return installURL(id.HTMLURL) }
 
 func installURL(htmlURL string) string { return strings.TrimRight(htmlURL, "/") + "/installations/new" }
 
-// Identity authenticates the App. GitHub is asked once.
+// Identity authenticates the App. GitHub is asked once, and again when the App may have been renamed.
 func (a *App) Identity(ctx context.Context) (Identity, error) {
 	registered, err := a.registered(ctx)
 	if err != nil {
@@ -58,6 +71,44 @@ func (a *App) registered(ctx context.Context) (*Identity, error) {
 	if id := a.registration.Load(); id != nil {
 		return id, nil
 	}
+	return a.register(ctx)
+}
+
+// RefreshIdentity asks GitHub who the App is now.
+func (a *App) RefreshIdentity(ctx context.Context) error {
+	_, err := a.register(ctx)
+	return err
+}
+
+// botLogin finds the bots' accounts in an answer. Within someone's text the quotes would be escaped.
+var botLogin = regexp.MustCompile(`"login":\s*"([^"\\]+\[bot\])"`)
+
+// noticeRename asks who the App is when an answer names a bot that is not known to be another. After a rename, GitHub
+// shows all that the App has ever written under its new name.
+func (a *App) noticeRename(ctx context.Context, body []byte) error {
+	id, asked := a.registration.Load(), false
+	if id == nil {
+		return nil
+	}
+	for _, match := range botLogin.FindAllSubmatch(body, -1) {
+		login := string(match[1])
+		key := "own account " + login
+		if id.Is(login) || a.refusals.within(key, featureMemory) {
+			continue
+		}
+		if !asked {
+			if err := a.RefreshIdentity(ctx); err != nil {
+				return err
+			}
+		}
+		if asked = true; !id.Is(login) {
+			a.refusals.add(key, "")
+		}
+	}
+	return nil
+}
+
+func (a *App) register(ctx context.Context) (*Identity, error) {
 	app, err := get[struct {
 		Slug        string            `json:"slug"`
 		HTMLURL     string            `json:"html_url"`
@@ -79,7 +130,7 @@ func (a *App) registered(ctx context.Context) (*Identity, error) {
 	id := &Identity{
 		ID: a.cfg.AppID, Slug: app.Slug, Login: login, Name: login,
 		HTMLURL:     cmp.Or(app.HTMLURL, webURL(a.server.base)+"/apps/"+app.Slug),
-		Permissions: app.Permissions, Events: app.Events,
+		Permissions: app.Permissions, Events: app.Events, latest: &a.registration,
 	}
 	a.registration.Store(id)
 	return id, nil
@@ -110,7 +161,7 @@ func (a *App) isOwn(ctx context.Context) (func(wireUser) bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(u wireUser) bool { return strings.EqualFold(u.Login, id.Login) }, nil
+	return func(u wireUser) bool { return id.Is(u.Login) }, nil
 }
 
 // Installation is the App on one account.
@@ -149,4 +200,17 @@ func (a *App) Repositories(ctx context.Context, installation int64) ([]trigger.R
 		info := w.info()
 		return trigger.Repo{Installation: installation, ID: w.ID, Owner: info.Owner, Name: info.Name}
 	}), doing(err, "listing the repositories of installation %d", installation)
+}
+
+// Find returns the repository "owner/name". The error is ErrNotFound when the App is not installed there.
+func (a *App) Find(ctx context.Context, fullName string) (trigger.Repo, error) {
+	owner, name, _ := strings.Cut(fullName, "/")
+	path := repoName{owner, name}.path()
+	in, err := get[wireInstallation](ctx, a.asApp(), path+"/installation")
+	if err != nil {
+		return trigger.Repo{}, doing(err, "finding the App's installation on %s", fullName)
+	}
+	found, err := get[wireRepo](ctx, a.asInstallation(scope{installation: in.ID}), path)
+	info := found.info()
+	return trigger.Repo{Installation: in.ID, ID: found.ID, Owner: info.Owner, Name: info.Name}, doing(err, "reading %s", fullName)
 }

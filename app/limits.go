@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -11,6 +12,8 @@ import (
 const (
 	// writeWindow is a little over a minute, because GitHub counts by arrival and we by departure.
 	writeWindow = 61 * time.Second
+	// creationsPerHour is GitHub's limit on requests that create content.
+	creationsPerHour = 500
 	// blindHold is GitHub's advice for a limit that comes with no time. It doubles while the limit persists.
 	blindHold = time.Minute
 	maxHold   = time.Hour + time.Minute
@@ -18,25 +21,47 @@ const (
 
 // limits holds back one installation's calls: all of them while GitHub says so, and writes to a steady pace.
 type limits struct {
-	maxWrites int
-
 	mu        sync.Mutex
 	heldUntil time.Time
 	lastBlind time.Duration
-	// writes are the turns given out, in order. A token bucket would let a burst and a minute's refill add up.
-	writes    []time.Time
-	remaining int
-	reset     time.Time
+	// writes paces all writes by the minute, and creations those that create content by the hour.
+	writes, creations turns
+	remaining         int
+	reset             time.Time
 }
 
+// turns allows so many requests in any window. A token bucket would let a burst and a window's refill add up.
+type turns struct {
+	most   int
+	window time.Duration
+	// given are in order.
+	given []time.Time
+}
+
+// next returns the first turn that is not before earliest.
+func (t *turns) next(earliest time.Time) time.Time {
+	for len(t.given) > 0 && time.Since(t.given[0]) >= t.window {
+		t.given = t.given[1:]
+	}
+	if len(t.given) < t.most {
+		return earliest
+	}
+	return later(earliest, t.given[len(t.given)-t.most].Add(t.window))
+}
+
+// newLimits takes a server that allows more writes a minute than GitHub to allow as many more an hour.
 func newLimits(writesPerMinute int) *limits {
-	return &limits{maxWrites: max(writesPerMinute-1, 1)}
+	perHour := creationsPerHour * max(writesPerMinute, defaultWritesPerMinute) / defaultWritesPerMinute
+	return &limits{
+		writes:    turns{most: max(writesPerMinute-1, 1), window: writeWindow},
+		creations: turns{most: perHour - 1, window: maxHold},
+	}
 }
 
 // admit waits until a request may be sent. If that is after deadline, it returns a *RateLimitError at once.
-func (l *limits) admit(ctx context.Context, write bool, deadline time.Time) error {
+func (l *limits) admit(ctx context.Context, req call, deadline time.Time) error {
 	for {
-		turn, ok := l.reserve(write, deadline)
+		turn, ok := l.reserve(req, deadline)
 		if !ok {
 			return &RateLimitError{Until: turn}
 		}
@@ -48,22 +73,27 @@ func (l *limits) admit(ctx context.Context, write bool, deadline time.Time) erro
 
 // reserve returns a request's turn, and whether it is worth waiting for. Writes take turns in order of arrival,
 // so that a busy run cannot starve another.
-func (l *limits) reserve(write bool, deadline time.Time) (turn time.Time, ok bool) {
+func (l *limits) reserve(req call, deadline time.Time) (turn time.Time, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := time.Now()
-	for len(l.writes) > 0 && now.Sub(l.writes[0]) >= writeWindow {
-		l.writes = l.writes[1:]
+	var paces []*turns
+	if req.writes() {
+		paces = append(paces, &l.writes)
 	}
+	if req.createsContent() {
+		paces = append(paces, &l.creations)
+	}
+	now := time.Now()
 	turn = later(now, l.heldUntil)
-	if write && len(l.writes) >= l.maxWrites {
-		turn = later(turn, l.writes[len(l.writes)-l.maxWrites].Add(writeWindow))
+	for _, pace := range paces {
+		turn = pace.next(turn)
 	}
 	if turn.After(later(now, deadline)) {
 		return turn, false
 	}
-	if write {
-		l.writes = append(l.writes, turn)
+	for _, pace := range paces {
+		at, _ := slices.BinarySearchFunc(pace.given, turn, time.Time.Compare)
+		pace.given = slices.Insert(pace.given, at, turn)
 	}
 	return turn, true
 }

@@ -24,7 +24,9 @@ type Pull struct {
 	HeadRepoID int64
 	// Conflicts is set only by Repo.Pull, and only once GitHub has worked it out.
 	Conflicts bool
-	UpdatedAt time.Time
+	// Stable and Unstable are set likewise: every check and status has passed, or one that is not required has not.
+	Stable, Unstable bool
+	UpdatedAt        time.Time
 	// Comments is how many its conversation has; nil if the server does not say.
 	Comments *int
 }
@@ -65,7 +67,7 @@ func (w wirePull) pull() Pull {
 		Open: w.State != "closed" && !merged, Merged: merged, Draft: w.Draft, Author: w.User.user(),
 		HeadRef: w.Head.Ref, HeadSHA: w.Head.SHA, BaseRef: w.Base.Ref, HeadRepoID: w.Head.Repo.ID,
 		Conflicts: w.MergeableState == "dirty" || (w.Mergeable != nil && !*w.Mergeable), UpdatedAt: w.UpdatedAt,
-		Comments: w.Comments,
+		Comments: w.Comments, Stable: w.MergeableState == "clean", Unstable: w.MergeableState == "unstable",
 	}
 }
 

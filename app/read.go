@@ -60,6 +60,11 @@ func (c *client) readChecked(ctx context.Context, req call, out any, check func(
 	if err := check(true); err != nil {
 		return readResult{}, err
 	}
+	if c.onChange != nil {
+		if err := c.onChange(ctx, ans.body); err != nil {
+			return readResult{}, err
+		}
+	}
 	etag := ans.header.Get("ETag")
 	if p, ok := out.(interface{ mayGrowUnseen() bool }); ok && next == "" && p.mayGrowUnseen() {
 		etag = ""

@@ -67,6 +67,7 @@ func (r *Repo) mayWrite() error {
 func (r *Repo) client() *client {
 	c := r.app.asInstallation(r.scope)
 	c.cacheKey += fmt.Sprintf("/%d", r.id)
+	c.onChange = r.app.noticeRename
 	return c
 }
 
@@ -207,20 +208,22 @@ func (w wireUser) user() User {
 	return User{Login: w.Login, Bot: w.Type == "Bot" || strings.HasSuffix(w.Login, "[bot]")}
 }
 
-// CanWrite reports whether login is a person with write access or more. A bot never is.
+// CanWrite reports whether login is a person with write access or more. A bot never is. A no is remembered for five
+// minutes, and a yes not at all.
 func (r *Repo) CanWrite(ctx context.Context, login string) (bool, error) {
-	if strings.Trim(login, ".") == "" || (wireUser{Login: login}).user().Bot {
+	if strings.Trim(login, ".") == "" || (wireUser{Login: login}).user().Bot || r.app.refusals.within(r.accessKey(login), accessMemory) {
 		return false, nil
 	}
 	access, err := get[struct {
 		Permission string   `json:"permission"`
 		User       wireUser `json:"user"`
 	}](ctx, r, "collaborators/"+url.PathEscape(login)+"/permission")
-	if errors.Is(err, ErrNotFound) {
-		return false, nil
-	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrNotFound) {
 		return false, fmt.Errorf("reading the permission of %s: %w", login, err)
 	}
-	return !access.User.user().Bot && slices.Contains([]string{"admin", "maintain", "write", "push"}, access.Permission), nil
+	can := err == nil && !access.User.user().Bot && slices.Contains([]string{"admin", "maintain", "write", "push"}, access.Permission)
+	if !can {
+		r.app.refusals.add(r.accessKey(login), "")
+	}
+	return can, nil
 }

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"fmt"
-	"net/url"
 )
 
 // CICheck is the latest run of one of the repository's own checks on a commit.
@@ -15,8 +14,8 @@ type CICheck struct {
 
 // CIChecks lists the check runs on a commit. It leaves out the App's own and deployments.
 func (r *Repo) CIChecks(ctx context.Context, sha string) ([]CICheck, error) {
-	runs, err := list[wireCheckRun](ctx, r, "commits/"+url.PathEscape(sha)+"/check-runs", url.Values{"filter": {"latest"}})
-	if optional(err) != nil {
+	runs, err := r.latestCheckRuns(ctx, sha)
+	if err != nil {
 		return nil, fmt.Errorf("listing the check runs on %s: %w", sha, err)
 	}
 	return convert(runs, func(w wireCheckRun) bool { return !w.isOwn(r.app.cfg.AppID) && !w.deploys() }, func(w wireCheckRun) CICheck {

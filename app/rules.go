@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,7 +45,7 @@ func (r *Repo) MergeRules(ctx context.Context, branch string) (rules Rules, err 
 const messageRule = "commit_message_pattern"
 
 func (r *Repo) listRules(ctx context.Context, branch string) ([]wireRule, error) {
-	return list[wireRule](ctx, r, "rules/branches/"+strings.ReplaceAll(url.PathEscape(branch), "%2F", "/"), nil)
+	return list[wireRule](ctx, r, "rules/branches/"+branchPath(branch), nil)
 }
 
 type wireRule struct {

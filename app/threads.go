@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 )
 
 // Thread is a comment on a pull request's diff, with its replies.
@@ -129,4 +130,13 @@ const resolveMutation = `mutation($id: ID!) { resolveReviewThread(input: {thread
 // ResolveThread marks a thread as resolved.
 func (r *Repo) ResolveThread(ctx context.Context, nodeID string) error {
 	return doing(r.client().graphQL(ctx, resolveMutation, map[string]any{"id": nodeID}, nil), "resolving a review thread")
+}
+
+// StartThread comments on a line that a pull request adds, and returns the comment's id.
+func (r *Repo) StartThread(ctx context.Context, p Pull, path string, line int, body string) (int64, error) {
+	var made wireReviewComment
+	err := r.write(ctx, call{method: http.MethodPost, path: fmt.Sprintf("pulls/%d/comments", p.Number), once: true, body: map[string]any{
+		"body": fit(body, ""), "commit_id": p.HeadSHA, "path": path, "line": line, "side": "RIGHT",
+	}}, &made)
+	return made.ID, doing(err, "commenting on %s in pull request %d", path, p.Number)
 }

@@ -37,6 +37,8 @@ type scope struct{ installation, repo int64 }
 type minted struct {
 	Token
 	expires time.Time
+	// permissions is empty if the server does not say.
+	permissions map[string]string
 }
 
 // tokenSlot holds the token of one scope.
@@ -109,7 +111,7 @@ func (a *App) mint(ctx context.Context, installation int64, options *github.Inst
 	a.cfg.Redactor.AddFor(tokenLife+redactAfterExpiry, granted.Token)
 	token := Token{Value: granted.Token, Workflows: granted.Permissions["workflows"] == "write"}
 	// Round drops the monotonic reading, which stands still while a laptop sleeps.
-	return &minted{Token: token, expires: time.Now().Add(life).Round(0)}, nil
+	return &minted{Token: token, permissions: granted.Permissions, expires: time.Now().Add(life).Round(0)}, nil
 }
 
 // mintError makes sure that a refused token is never taken for a missing issue or feature.

@@ -134,9 +134,9 @@ func checkRunEvents(p *payload) []trigger.Event {
 // runBranch matches what every branch of Ralph's has after its prefix: the issue's number and a dash.
 var runBranch = regexp.MustCompile(`\d-`)
 
-// completed also passes on a success that may be on one of Ralph's branches, since a gate may have been left to CI.
+// completed also passes on a success that may be on one of Ralph's branches, since a run may wait for it.
 func (p *payload) completed(c check) []trigger.Event {
-	if p.Action != "completed" || c.Conclusion != "success" {
+	if p.Action != "completed" || c.Conclusion != "success" && c.Conclusion != "neutral" {
 		return p.failed(c)
 	}
 	return p.eachPull(trigger.Checked, slices.DeleteFunc(c.Pulls, func(pull pull) bool { return !runBranch.MatchString(pull.Head.Ref) }))

@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"ralph/internal/git"
 	"ralph/internal/proc"
 	"ralph/internal/proc/sandbox"
+	"ralph/internal/run/livecheck"
 	"ralph/internal/server/datadir"
 	"ralph/internal/server/doctor"
 	"ralph/internal/server/settings"
@@ -34,28 +37,39 @@ type checkup struct {
 }
 
 func newDoctorCommand() *cobra.Command {
-	var role, agentName string
+	var role, agentName, live string
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check everything that `ralph serve` needs, and say how to fix it",
-		Long:  "Check the App, Redis, git, the disk, the sandbox and the agent, with the settings of `ralph serve`. It spends nothing.",
-		Args:  cobra.NoArgs,
+		Long: "Check the App, Redis, git, the disk, the sandbox and the agent, with the settings of `ralph serve`. It spends nothing.\n\n" +
+			"With --live, it also does in one repository each thing that a run needs, with no model. It removes what it made,\n" +
+			"except a closed pull request, which GitHub lets nobody delete.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if role != "all" && role != "web" && role != "worker" {
 				return fmt.Errorf("--role is %q; use all, web or worker", role)
 			}
+			if cmd.Flags().Changed("live") && !fullName.MatchString(live) {
+				return fmt.Errorf("--live is %q; name a repository as OWNER/REPO, such as acme/shop", live)
+			}
+			if live != "" && role == "web" {
+				return errors.New("--live needs the App's key, which only a worker has; leave out --role web")
+			}
 			if err := proc.Protect(); err != nil {
 				return fmt.Errorf("hiding this process's memory from its children: %w", err)
 			}
-			return runDoctor(cmd.Context(), role, agentName, cmd.OutOrStdout())
+			return runDoctor(cmd.Context(), role, agentName, live, cmd.OutOrStdout())
 		},
 	}
 	cmd.Flags().StringVar(&role, "role", "all", "check only what this role needs: all, web or worker")
 	cmd.Flags().StringVar(&agentName, "agent", "auto", "the agent_command that your repositories use")
+	cmd.Flags().StringVar(&live, "live", "", "try every GitHub operation of a run in the repository `OWNER/REPO`, and clean up")
 	return cmd
 }
 
-func runDoctor(ctx context.Context, role, agentName string, out io.Writer) error {
+var fullName = regexp.MustCompile(`^[\w-]+/[\w.-]+$`)
+
+func runDoctor(ctx context.Context, role, agentName, live string, out io.Writer) error {
 	cfg, invalid := settings.Load(os.Environ())
 	s := newServer(cfg, io.Discard)
 	c := checkup{s, &doctor.Report{Out: out, Redact: s.redactor.String}}
@@ -63,12 +77,18 @@ func runDoctor(ctx context.Context, role, agentName string, out io.Writer) error
 		invalid = incomplete
 	}
 	c.report.Check("settings", "the variables and credentials can be read", invalid)
+	var hub *app.App
 	if s.worker && cfg.Check(false, true) == nil {
-		c.gitHub(ctx)
+		hub = c.gitHub(ctx)
 	}
 	c.redis(ctx)
 	if s.worker {
 		c.machine(ctx, agentName)
+	}
+	if live != "" && hub == nil {
+		c.report.Fail("repository", live+" was not tried, since the App cannot sign in", "")
+	} else if live != "" {
+		livecheck.Run(ctx, livecheck.Options{App: hub, Repo: live, RecordPrefix: cfg.Worker.RecordPrefix, AllowedOwners: cfg.AllowedOwners, Report: c.report})
 	}
 	if c.report.Failures() > 0 {
 		return unfinished(ctx.Err())
@@ -76,18 +96,19 @@ func runDoctor(ctx context.Context, role, agentName string, out io.Writer) error
 	return nil
 }
 
-func (c checkup) gitHub(ctx context.Context) {
+// gitHub returns the App, or nil if it cannot sign in.
+func (c checkup) gitHub(ctx context.Context) *app.App {
 	ctx, cancel := context.WithTimeout(ctx, gitHubPatience)
 	defer cancel()
 	hub, err := app.New(app.Config{AppID: c.cfg.AppID, PrivateKey: []byte(c.cfg.PrivateKey), APIURL: c.cfg.APIURL, Log: c.log, Redactor: c.redactor})
 	if err != nil {
 		c.report.Fail("App", err.Error(), "generate a private key in the App's settings, and set RALPH_PRIVATE_KEY_FILE to its path")
-		return
+		return nil
 	}
 	id, err := hub.Identity(ctx)
 	if err != nil {
 		c.report.Fail("App", err.Error(), "check RALPH_APP_ID, the key and RALPH_GITHUB_API_URL, and that this machine can reach GitHub")
-		return
+		return nil
 	}
 	self := doctor.App{ID: id.ID, Slug: id.Slug, InstallURL: id.InstallURL()}
 	self.MissingPermissions, self.MissingEvents = id.Lacks()
@@ -96,7 +117,7 @@ func (c checkup) gitHub(ctx context.Context) {
 	installed, err := hub.Installations(ctx)
 	if err != nil {
 		c.report.Fail("installation", err.Error(), "try again")
-		return
+		return hub
 	}
 	all := make([]doctor.Installation, len(installed))
 	for i, in := range installed {
@@ -107,6 +128,7 @@ func (c checkup) gitHub(ctx context.Context) {
 		}
 	}
 	c.report.Installations(self, all, c.cfg.AllowedOwners)
+	return hub
 }
 
 func (c checkup) redis(ctx context.Context) {

@@ -9,17 +9,17 @@ import (
 
 // Promise is what a final message declares. At most one of its flags is set.
 type Promise struct {
-	Blocked, Disputed, Failed, Complete bool
+	Blocked, Disputed, NoChange, Failed, Complete bool
 	// Text is the question or the reason.
 	Text string
 }
 
 var (
-	promiseTag = regexp.MustCompile(`(?i)^<promise>\s*(BLOCKED|DISPUTED|FAILED|COMPLETE)\s*(?::(.*))?</promise>$`)
+	promiseTag = regexp.MustCompile(`(?i)^<promise>\s*(BLOCKED|DISPUTED|NO_CHANGE|FAILED|COMPLETE)\s*(?::(.*))?</promise>$`)
 )
 
 // ReadPromise finds the tags that stand on a line of their own, outside code fences.
-// Each of BLOCKED, DISPUTED, FAILED and COMPLETE outranks the next; of two alike, the later counts.
+// Each of BLOCKED, DISPUTED, NO_CHANGE, FAILED and COMPLETE outranks the next; of two alike, the later counts.
 func ReadPromise(message string) Promise {
 	var found Promise
 	var fence textfile.Fence
@@ -39,6 +39,9 @@ func ReadPromise(message string) Promise {
 		case kind == "DISPUTED":
 			found = Promise{Disputed: true, Text: text}
 		case found.Disputed:
+		case kind == "NO_CHANGE":
+			found = Promise{NoChange: true, Text: text}
+		case found.NoChange:
 		case kind == "FAILED":
 			found = Promise{Failed: true, Text: text}
 		case !found.Failed:

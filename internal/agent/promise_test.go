@@ -11,6 +11,7 @@ func TestReadPromise(t *testing.T) {
 		complete:                    {Complete: true},
 		failed + complete:           {Failed: true, Text: "no disk"},
 		blocked + failed + complete: asks,
+		"<promise>no_change: the title</promise>\r\n" + failed:     {NoChange: true, Text: "the title"},
 		"<promise>DISPUTED: too strict</promise>\n" + failed:       {Disputed: true, Text: "too strict"},
 		"\ufeff  <Promise> blocked:which key? </promise> \r\nmore": asks,
 		"<promise>BLOCKED</promise>":                               {Blocked: true},

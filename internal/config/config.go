@@ -23,6 +23,7 @@ type Config struct {
 	VerifyAuto bool
 	// AutoApprove builds a proposal without waiting for a writer.
 	AutoApprove bool
+	CI          CI
 	Limits      Limits
 	Proof       Proof
 	Guards      Guards

@@ -45,6 +45,9 @@ func (d *draft) rule() rule {
 		key("network", "What commands may reach on a worker whose network is closed.", object(
 			key("allow", "More public hosts, as host, *.domain or host:port.", list(&d.NetworkAllow, checkHost)),
 		)),
+		key("ci", "The repository's own checks on Ralph's pull requests.", object(
+			key("ignore", "Globs of the names of checks that never make a story.", list(&d.CI.Ignore, cleanCheckGlob)),
+		)),
 		key("max_attempts", "Implementing sessions per story.", integer(&d.Limits.MaxAttempts, 1, 1000)),
 		key("max_iterations", "Implementing sessions per run. When left out, 50, or 4 a story if that is more.", iterations(&d.Limits)),
 		key("session_timeout", "Seconds that a session may last.", seconds(&d.Limits.SessionTimeout, 1)),

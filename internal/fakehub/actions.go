@@ -28,6 +28,11 @@ type CI struct {
 	Event string
 	// Environment makes the job a deployment.
 	Environment string
+	// Workflow is the conclusion of the job's workflow run where that differs from the job's, as "success" does with
+	// continue-on-error. "in_progress" leaves the run unfinished.
+	Workflow string
+	// Annotations are where Actions says that a runner was lost.
+	Annotations []Annotation
 }
 
 const actionsSlug = "github-actions"
@@ -40,7 +45,7 @@ func (r *Repo) RunCI(ci CI) int64 {
 	run := &checkRun{
 		CheckRun: CheckRun{
 			Name: cmp.Or(ci.Name, "test"), HeadSHA: ci.SHA, Summary: ci.Summary,
-			Status: cmp.Or(ci.Status, "in_progress"), Conclusion: ci.Conclusion,
+			Status: cmp.Or(ci.Status, "in_progress"), Conclusion: ci.Conclusion, Annotations: slices.Clone(ci.Annotations),
 		},
 		app: &App{ID: userID(slug), Slug: slug, Name: slug, Login: slug + "[bot]", Owner: "admin", Permissions: Permissions{}, Events: []string{}},
 		ci:  ci,
@@ -56,7 +61,7 @@ func (r *Repo) RunCI(ci CI) int64 {
 		}
 	}
 	r.addCheckRun(actor, run)
-	if ci.Conclusion != "" {
+	if status, _ := run.workflowState(); status == "completed" {
 		r.emit(actor, "check_suite", payload{Action: "completed", CheckSuite: new(r.checkSuiteJSON(run))})
 		if run.isJob() {
 			r.emit(actor, "workflow_run", payload{Action: "completed", WorkflowRun: new(r.workflowRunJSON(run))})
@@ -66,6 +71,14 @@ func (r *Repo) RunCI(ci CI) int64 {
 }
 
 func (run *checkRun) isJob() bool { return run.app.Slug == actionsSlug }
+
+// workflowState returns the status and the conclusion of the run's workflow and suite.
+func (run *checkRun) workflowState() (status, conclusion string) {
+	if run.ci.Workflow == "in_progress" {
+		return run.ci.Workflow, ""
+	}
+	return run.Status, cmp.Or(run.ci.Workflow, run.Conclusion)
+}
 
 // workflowRunID differs from the job's id and the suite's, so that a client that confuses them finds nothing.
 func (run *checkRun) workflowRunID() int64 { return run.ID + 1<<40 }
@@ -90,9 +103,10 @@ type workflowRunJSON struct {
 }
 
 func (r *Repo) workflowRunJSON(run *checkRun) workflowRunJSON {
+	status, conclusion := run.workflowState()
 	return workflowRunJSON{
 		ID: run.workflowRunID(), Name: run.Name, WorkflowID: userID(run.Name), SuiteID: run.suiteID, Attempt: 1, Event: run.event(),
-		HeadSHA: run.HeadSHA, HeadBranch: orNull(run.branch), Status: run.Status, Conclusion: orNull(run.Conclusion),
+		HeadSHA: run.HeadSHA, HeadBranch: orNull(run.branch), Status: status, Conclusion: orNull(conclusion),
 		HTMLURL: fmt.Sprintf("%s/actions/runs/%d", r.htmlURL(), run.workflowRunID()),
 		Pulls:   r.pullsOf(run), HeadRepo: r.nameJSON(), CreatedAt: run.startedAt,
 	}
@@ -128,9 +142,10 @@ func onJob(handle func(*call, *checkRun) (any, error)) handler {
 
 func listWorkflowRuns(c *call) (any, error) {
 	found := filter(c.repo.checks, func(run *checkRun) bool {
+		status, conclusion := run.workflowState()
 		return run.isJob() && c.wants("head_sha", run.HeadSHA) && c.wants("branch", run.branch) && c.wants("event", run.event()) &&
 			c.wants("check_suite_id", strconv.FormatInt(run.suiteID, 10)) &&
-			(c.wants("status", run.Status) || c.wants("status", run.Conclusion))
+			(c.wants("status", status) || c.wants("status", conclusion))
 	})
 	slices.Reverse(found)
 	return struct {

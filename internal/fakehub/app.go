@@ -38,6 +38,25 @@ type App struct {
 	Public        bool
 
 	publicKey *rsa.PublicKey
+	// formerLogins are those that its bot had before a rename.
+	formerLogins []string
+}
+
+// RenameApp gives the App a new slug. As on GitHub, the API then shows all that it ever did under the new login.
+// The methods that return comments and the like keep the login of the time.
+func (h *Hub) RenameApp(slug string) {
+	app := h.App()
+	app.formerLogins = append(slices.Clone(app.formerLogins), app.Login)
+	app.Name, app.Slug, app.Login = slug, slug, slug+"[bot]"
+	h.app.Store(&app)
+}
+
+// account returns the login that an account has now, and its id, which a rename leaves as it is.
+func (h *Hub) account(login string) (string, int64) {
+	if app := h.app.Load(); len(app.formerLogins) > 0 && (login == app.Login || slices.Contains(app.formerLogins, login)) {
+		return app.Login, userID(app.formerLogins[0])
+	}
+	return login, userID(login)
 }
 
 // App returns the App as it is now; the manifest flow replaces it.

@@ -38,7 +38,12 @@ func (h *Hub) serve(rt route) http.HandlerFunc {
 			return
 		}
 		if req.Method == http.MethodGet && c.status == http.StatusOK {
-			etag := fmt.Sprintf(`"%x"`, sha256.Sum256(body))
+			// As on GitHub, an ETag is only good with the token that got it.
+			var token []byte
+			if c.grant != nil {
+				token = []byte(c.grant.token)
+			}
+			etag := fmt.Sprintf(`"%x"`, sha256.Sum256(append(token, body...)))
 			c.header.Set("ETag", "W/"+etag)
 			if strings.Contains(req.Header.Get("If-None-Match"), etag) {
 				c.status, body = http.StatusNotModified, nil
@@ -92,6 +97,9 @@ func (c *call) admit(rt route) (err error) {
 	}
 	if !c.charge(1) {
 		return refuse(http.StatusForbidden, primaryMessage)
+	}
+	if !c.chargeContent() {
+		return refuse(http.StatusForbidden, secondaryMessage)
 	}
 	return nil
 }

@@ -219,8 +219,9 @@ func (r *Repo) checkRunURL(run *checkRun) string {
 }
 
 func (r *Repo) checkSuiteJSON(run *checkRun) checkSuiteJSON {
+	status, conclusion := run.workflowState()
 	return checkSuiteJSON{
-		ID: run.suiteID, HeadSHA: run.HeadSHA, HeadBranch: orNull(run.branch), Status: run.Status,
-		Conclusion: orNull(run.Conclusion), App: r.hub.appJSON(run.app), Pulls: r.pullsOf(run),
+		ID: run.suiteID, HeadSHA: run.HeadSHA, HeadBranch: orNull(run.branch), Status: status,
+		Conclusion: orNull(conclusion), App: r.hub.appJSON(run.app), Pulls: r.pullsOf(run),
 	}
 }

@@ -146,7 +146,7 @@ func createCheckRun(c *call) (any, error) {
 func getCheckRun(c *call, run *checkRun) (any, error) { return c.repo.checkRunJSON(run), nil }
 
 func updateCheckRun(c *call, run *checkRun) (any, error) {
-	if run.app.Login != c.grant.login {
+	if c.grant.installation == nil || run.app.ID != c.hub.app.Load().ID {
 		return nil, refuse(http.StatusForbidden, "Invalid app_id - check run can only be modified by the GitHub App that created it.")
 	}
 	var in checkRunInput

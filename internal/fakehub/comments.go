@@ -126,7 +126,7 @@ func (r *Repo) commentJSON(cm *Comment) commentJSON {
 		HTMLURL:  fmt.Sprintf("%s#issuecomment-%d", r.issueURL(r.issues[cm.Number-1]), cm.ID),
 		IssueURL: r.numberURL("issues", cm.Number), CreatedAt: cm.CreatedAt, UpdatedAt: cm.UpdatedAt,
 	}
-	if app := r.hub.app.Load(); cm.Author == app.Login {
+	if app := r.hub.app.Load(); out.User.Login == app.Login {
 		out.App = new(r.hub.appJSON(app))
 	}
 	return out

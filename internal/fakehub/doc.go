@@ -42,8 +42,9 @@
 //	hub.Inject(fakehub.Fault{Path: "git-receive-pack$", Hang: time.Minute})
 //	hub.Inject(fakehub.Fault{Limit: fakehub.Secondary, Status: 429, RetryAfter: time.Second})
 //
-// See also [Hub.ExpireTokens], [Hub.SetTokenLifetime], [Hub.SetRateLimit], [Hub.SetPageSize], [Repo.SetRules] and
-// [Repo.Configure]. [Hub.Requests] and [Hub.Count] show what was asked.
+// See also [Hub.ExpireTokens], [Hub.SetTokenLifetime], [Hub.SetRateLimit], [Hub.SetContentLimit], [Hub.SetPageSize],
+// [Hub.RenameApp], [Repo.SetRules], [Repo.RequireChecks] and [Repo.Configure].
+// [Hub.Requests] and [Hub.Count] show what was asked.
 //
 // # Fidelity
 //

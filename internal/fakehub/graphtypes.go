@@ -42,6 +42,7 @@ func (h *Hub) graphActor(login string) *graphActor {
 	if !h.userExists(login) {
 		return nil
 	}
+	login, _ = h.account(login)
 	return &graphActor{login}
 }
 

@@ -85,6 +85,7 @@ func Start(opts Options) (*Hub, error) {
 	h.lastID.Store(1 << 32) // GitHub's identifiers have outgrown 32 bits.
 	h.SetPageSize(maxPageSize)
 	h.SetRateLimit(5000, time.Hour)
+	h.SetContentLimit(500, time.Hour)
 	h.hooks.queue = make(chan *Delivery, maxDeliveries)
 	h.server = &http.Server{Handler: h.intercept(h.router()), ReadHeaderTimeout: time.Minute}
 	if err := h.open(); err != nil {

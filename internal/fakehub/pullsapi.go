@@ -51,7 +51,7 @@ func (r *Repo) pullJSON(is *issue) pullJSON {
 func (r *Repo) fullPullJSON(is *issue) fullPullJSON {
 	out := fullPullJSON{pullJSON: r.pullJSON(is), Comments: is.comments, Merged: is.pull.merged(), MergeableState: "unknown"}
 	if trial := is.pull.trial; trial != nil && is.Open {
-		out.Mergeable, out.MergeableState = new(!trial.conflicts), "clean"
+		out.Mergeable, out.MergeableState = new(!trial.conflicts), r.checksState(is.pull)
 		if trial.conflicts {
 			out.MergeableState = "dirty"
 		}

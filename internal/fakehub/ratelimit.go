@@ -3,6 +3,7 @@ package fakehub
 import (
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -17,6 +18,10 @@ type budgets struct {
 	limit  int
 	window time.Duration
 	spent  map[budgetKey]budget
+
+	contentLimit  int
+	contentWindow time.Duration
+	created       map[budgetKey]budget
 }
 
 type budgetKey struct {
@@ -58,6 +63,37 @@ func (c *call) charge(n int) bool {
 	all.spent[key] = b
 	b.describe(c.header, all.limit, key.resource)
 	return allowed
+}
+
+// SetContentLimit gives each installation and person a fresh budget of requests that create content: any POST but a
+// GraphQL query or one for git's objects and refs. It starts at 500 an hour.
+func (h *Hub) SetContentLimit(requests int, window time.Duration) {
+	h.budgets.mu.Lock()
+	defer h.budgets.mu.Unlock()
+	h.budgets.contentLimit, h.budgets.contentWindow, h.budgets.created = requests, window, map[budgetKey]budget{}
+}
+
+// chargeContent takes a request that creates content from the caller's budget for those, or says when to try again.
+func (c *call) chargeContent() bool {
+	entry := entryOf(c.req)
+	if entry.Method != http.MethodPost || strings.Contains(entry.Route, "/git/") || entry.Path == "/graphql" && !strings.Contains(entry.Body, `"mutation`) {
+		return true
+	}
+	all := &c.hub.budgets
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	key := budgetKey{installation: c.grant.installation, login: c.grant.login}
+	b := all.created[key]
+	if !time.Now().Before(b.reset) {
+		b = budget{reset: resetAfter(all.contentWindow)}
+	}
+	if b.used >= all.contentLimit {
+		c.header.Set("Retry-After", strconv.Itoa(int(time.Until(b.reset)/time.Second)+1))
+		return false
+	}
+	b.used++
+	all.created[key] = b
+	return true
 }
 
 func resourceOf(r *http.Request) string {

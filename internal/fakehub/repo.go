@@ -31,6 +31,8 @@ type Repo struct {
 	comments []*Comment
 	checks   []*checkRun
 	statuses []*status
+	// protectedChecks are the checks that classic protection requires, by branch.
+	protectedChecks map[string][]string
 
 	seed   Files             // the first commit, until the git repository is made
 	refs   map[string]string // nil until then

@@ -167,16 +167,26 @@ func listCommentsOfReview(c *call, is *issue) (any, error) {
 }
 
 // createReply serves both ways of answering in a thread. Only people can start one here.
-func createReply(c *call, is *issue) (any, error) {
+func createReviewComment(c *call, is *issue) (any, error) {
 	var in struct {
 		Body      string
-		InReplyTo int64 `json:"in_reply_to"`
+		InReplyTo int64  `json:"in_reply_to"`
+		Commit    string `json:"commit_id"`
+		Path      string
+		Line      int
 	}
 	if err := c.decode(&in); err != nil {
 		return nil, err
 	}
 	if err := checkCommentBody("PullRequestReviewComment", in.Body); err != nil {
 		return nil, err
+	}
+	if c.id("comment_id") == 0 && in.InReplyTo == 0 {
+		if in.Commit != is.pull.headSHA || in.Line < 1 || in.Line > len(c.repo.fileLines(in.Commit, in.Path)) {
+			return nil, invalid("PullRequestReviewComment", "line", "could not be resolved")
+		}
+		c.repo.review(c.grant.login, is, "COMMENTED", "", ReviewComment{Path: in.Path, Line: in.Line, Body: in.Body})
+		return c.repo.reviewCommentJSON(is, is.pull.reviewComments[len(is.pull.reviewComments)-1]), nil
 	}
 	cm, err := c.repo.reply(c.grant.login, is, cmp.Or(c.id("comment_id"), in.InReplyTo), in.Body)
 	switch {

@@ -74,10 +74,11 @@ var routes = []route{
 	{"GET /repos/{owner}/{repo}/pulls/{pull_number}/reviews", 200, "pull_requests", onPull(listReviews)},
 	{"GET /repos/{owner}/{repo}/pulls/{pull_number}/reviews/{review_id}/comments", 200, "pull_requests", onPull(listCommentsOfReview)},
 	{"GET /repos/{owner}/{repo}/pulls/{pull_number}/comments", 200, "pull_requests", onPull(listReviewComments)},
-	{"POST /repos/{owner}/{repo}/pulls/{pull_number}/comments", 201, "pull_requests", onPull(createReply)},
-	{"POST /repos/{owner}/{repo}/pulls/{pull_number}/comments/{comment_id}/replies", 201, "pull_requests", onPull(createReply)},
+	{"POST /repos/{owner}/{repo}/pulls/{pull_number}/comments", 201, "pull_requests", onPull(createReviewComment)},
+	{"POST /repos/{owner}/{repo}/pulls/{pull_number}/comments/{comment_id}/replies", 201, "pull_requests", onPull(createReviewComment)},
 
 	{"POST /repos/{owner}/{repo}/pulls/comments/{comment_id}/reactions", 201, "pull_requests", reactToReviewComment},
+	{"GET /repos/{owner}/{repo}/branches/{branch}", 200, "contents", onGit(getBranch)},
 	{"GET /repos/{owner}/{repo}/contents/{path}", 200, "contents", onGit(getContent)},
 	{"POST /repos/{owner}/{repo}/git/blobs", 201, "contents", onGit(createBlob)},
 	{"POST /repos/{owner}/{repo}/git/trees", 201, "contents", onGit(createTree)},

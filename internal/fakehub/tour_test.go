@@ -135,6 +135,9 @@ func (w *world) tourGitData() string {
 	w.api(201, "POST /git/refs", `{"ref":"refs/ralph/1","sha":%q}`, main)
 	w.equal(w.api(200, "GET /git/matching-refs/ralph/", "").get("0.ref"), "refs/ralph/1")
 	w.api(204, "DELETE /git/refs/ralph/1", "")
+	w.repo.RequireChecks("main", "test")
+	w.equal(w.api(200, "GET /branches/main", "").get("protection.required_status_checks.contexts.0"), "test")
+	w.repo.RequireChecks("main")
 	w.api(404, "GET /git/ref/ralph/1", "")
 	return sha
 }

@@ -96,7 +96,7 @@ type userJSON struct {
 }
 
 func (h *Hub) userJSON(login string) userJSON {
-	id := userID(login)
+	login, id := h.account(login)
 	u := userJSON{Login: login, ID: id, NodeID: nodeID("U", id), Type: "User", HTMLURL: h.url + "/" + url.PathEscape(login)}
 	if isBot(login) {
 		u.Type = "Bot"

@@ -134,6 +134,15 @@ func (r *Repo) FetchCommit(ctx context.Context, remote Remote, id string) error 
 	return r.fetch(ctx, remote, id)
 }
 
+// FetchTip copies a ref's commit without its history, and returns its id.
+func (r *Repo) FetchTip(ctx context.Context, remote Remote, ref string) (string, error) {
+	args := []string{"fetch", "-q", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", remote.URL, "+" + ref + ":" + ref}
+	if _, err := r.Run(ctx, Call{Args: args, Env: remote.env()}); err != nil {
+		return "", err
+	}
+	return r.Resolve(ref)
+}
+
 func (r *Repo) fetch(ctx context.Context, remote Remote, specs ...string) error {
 	args := []string{"fetch", "-q", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--", remote.URL}
 	_, err := r.Run(ctx, Call{Args: append(args, specs...), Env: remote.env()})
@@ -141,6 +150,7 @@ func (r *Repo) fetch(ctx context.Context, remote Remote, specs ...string) error 
 }
 
 // Update moves a ref on the server from Old ("" if it must not exist yet) to New, which descends from Old.
+// An empty New deletes it.
 type Update struct{ Ref, Old, New string }
 
 // ErrStale means that a ref was not where an Update expected it.

@@ -128,6 +128,9 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	if err == nil && a.promise.Disputed {
 		err = a.settleDispute(ctx, a.promise.Text)
 	}
+	if err == nil && a.promise.NoChange {
+		err = a.declineChecks(ctx)
+	}
 	if err == nil {
 		err = a.work.format(ctx)
 	}

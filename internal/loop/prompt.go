@@ -62,6 +62,8 @@ type briefing struct {
 	Threads []record.Thread
 	// Owed are the acceptance tests that fail.
 	Owed []owedTest
+	// RedChecks is set when the story is to mend failed checks of the repository's CI.
+	RedChecks bool
 	// Instructions is a RALPH.md package's rendered body.
 	Instructions string
 }
@@ -74,6 +76,7 @@ func (a *attempt) prompt(ctx context.Context) (string, error) {
 		Attempt: a.attemptNumber(), Kept: a.work.diff.After != a.work.diff.Before, Issue: a.issue(ctx, a.rec).Text, CutShort: a.cutShort, Feedback: a.state().Feedback, Hint: a.hint(),
 		Allowed: cut.List(a.work.rules().Allowed, maxListed), Conflicts: cut.List(a.work.conflicts, maxListed),
 		Librarian: a.notesAreDue(a.rec), Lesson: a.kind.Correction, Owed: a.owedTests(), Excused: a.rec.State.Baseline.Excused,
+		RedChecks: len(a.rec.ChecksOf(a.story.ID)) > 0 && !a.rec.HasDefect(a.story.ID),
 	}
 	if _, green := a.passed.Get(a.work.diff.Before, a.work.runnable(a.work.guarded)...); a.rec.State.Baseline.Red && !green && len(b.Excused.Gates) == 0 {
 		b.RedStart = true

@@ -75,7 +75,7 @@ func (r *Record) ThreadsHalt() *Halt {
 	switch {
 	case r.Phase() == Running:
 		return nil
-	case r.State.Halt != nil && !r.State.HaltedFor(HaltBlocked, HaltUnconfirmed):
+	case r.State.Halt != nil && !r.State.HaltedFor(HaltBlocked, HaltUnconfirmed, HaltChecks):
 		return r.State.Halt
 	default:
 		return r.State.Discussion.Halt
@@ -115,7 +115,7 @@ func (r *Record) HaltWork(h *Halt) {
 
 // ExpectChange makes a run that is finished, or that only waits for a person, go on. A stop still takes a retry.
 func (r *Record) ExpectChange() {
-	if r.State.HaltedFor(HaltBlocked, HaltUnconfirmed) {
+	if r.State.HaltedFor(HaltBlocked, HaltUnconfirmed, HaltChecks) {
 		r.State.Resume()
 	}
 	r.State.Unfinish()

@@ -19,7 +19,7 @@ const (
 // stateFields are the fields, by type, that only this package may write to or through. Nil means all of them.
 var stateFields = map[string][]string{
 	recordPath + ".Record":     {"PRD"},
-	recordPath + ".State":      {"Halt", "Finish", "Stories", "Allowance", "Health", "Hint", "Loop", "Discussion"},
+	recordPath + ".State":      {"Halt", "Finish", "Stories", "Allowance", "Health", "Hint", "Loop", "Discussion", "CI"},
 	recordPath + ".Discussion": nil,
 	recordPath + ".Story":      nil,
 	recordPath + ".Allowance":  nil,

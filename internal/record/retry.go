@@ -10,7 +10,7 @@ import (
 
 // Retry lifts a halt, gives the run a fresh allowance, and gives the stories that Ralph blocked fresh attempts, the
 // hint and the opened paths. When none is blocked, the stories that are left get those. When only unconfirmed stories
-// are left, a hint reopens them.
+// are left, a hint reopens them. A hint also lets declined checks have a story again.
 func (r *Record) Retry(hint string, paths []string) {
 	if hint != "" && r.State.HaltedFor(HaltUnconfirmed) {
 		for _, id := range r.Unconfirmed() {
@@ -19,6 +19,9 @@ func (r *Record) Retry(hint string, paths []string) {
 				s.Feedback, s.Unconfirmed = "The last work on this story was committed, but not confirmed. "+s.Unconfirmed, ""
 			}
 		}
+	}
+	if hint != "" {
+		r.State.CI.Declined = nil
 	}
 	r.State.renew()
 	targets := slices.DeleteFunc(r.Blocked(), func(id string) bool { return r.Story(id).Block == nil })
@@ -80,6 +83,9 @@ func (r *Record) Accept(id, by string) []string {
 		}
 		for _, member := range r.Pass(original) {
 			r.Edit(member).AcceptedBy = by
+		}
+		if r.Story(original).Commits == 0 {
+			r.DeclineChecks(r.ChecksOf(original), GivenUp, "")
 		}
 		accepted = append(accepted, original)
 	}

@@ -23,6 +23,7 @@ func (r *Record) Skip(id, by string) string {
 		dropCheckpoint(r, member)
 	}
 	story.Status, story.BlockedReason, r.Edit(id).SkippedBy = prd.Skipped, "", by
+	r.DeclineChecks(r.ChecksOf(id), GivenUp, "")
 	overrule(r, id)
 	if r.State.HaltedFor(HaltBlocked, HaltUnconfirmed) {
 		r.State.Resume()

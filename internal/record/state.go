@@ -29,6 +29,7 @@ type State struct {
 	Loop *Loop `json:"loop,omitempty"`
 	// Discussion is what has been said on the pull request and belongs to no story.
 	Discussion Discussion `json:"discussion,omitzero"`
+	CI         CI         `json:"ci,omitzero"`
 	// Warnings are about the PRD and ralph.json.
 	Warnings []string `json:"warnings,omitempty"`
 	// RefusedHosts are those that the allowlist still lacks.
@@ -188,6 +189,7 @@ const (
 	HaltDisk        HaltReason = "disk"
 	HaltBlocked     HaltReason = "blocked"
 	HaltUnconfirmed HaltReason = "unconfirmed"
+	HaltChecks      HaltReason = "checks"
 	HaltCrashes     HaltReason = "crashes"
 	HaltFault       HaltReason = "fault"
 	HaltProposal    HaltReason = "proposal"

@@ -67,6 +67,9 @@ type Story struct {
 	Threads []Thread `json:"threads,omitempty"`
 	// Merge is the commit of the base branch that a story from a merge brings in.
 	Merge string `json:"merge,omitempty"`
+	// Checks are the failed checks that a story from CI is to mend. Closed is set when it ended without a pass.
+	Checks []string `json:"checks,omitempty"`
+	Closed Closure  `json:"closed,omitempty"`
 }
 
 // Block is why a story needs a person.

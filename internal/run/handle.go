@@ -49,7 +49,7 @@ func (s *Service) handlePull(ctx context.Context, e trigger.Event) error {
 	if err != nil {
 		return err
 	}
-	if e.Kind == trigger.Pushed && e.Sender == self.Login {
+	if e.Kind == trigger.Pushed && self.Is(e.Sender) {
 		return nil
 	}
 	if line, _ := inbox.Read(e.Body, self.Slug); e.Kind == trigger.Pushed || e.Kind == trigger.Commented && line.Verb == verifyVerb {
@@ -62,7 +62,7 @@ func (s *Service) handlePull(ctx context.Context, e trigger.Event) error {
 	if err != nil {
 		return err
 	}
-	if pull.Author.Login == self.Login && pull.HeadRepoID == e.Repo.ID {
+	if self.Is(pull.Author.Login) && pull.HeadRepoID == e.Repo.ID {
 		for _, digits := range numberInBranch.FindAllString(pull.HeadRef, 3) {
 			issue, _ := strconv.Atoi(digits) // out of range names no record
 			if found, err := s.handleIssue(ctx, trigger.Target{Repo: e.Repo, Issue: issue}, e, &pull); found || err != nil {
@@ -94,7 +94,7 @@ func (s *Service) handleIssue(ctx context.Context, t trigger.Target, e trigger.E
 		return false, nil
 	}
 	gh, err := r.fetchState(ctx, r.store.Record())
-	if err != nil || gh.Issue.Pull {
+	if err != nil || gh.Issue.Pull || s.refused.wouldRepeat(t, e, gh) {
 		return true, err
 	}
 	if gh.Pull == nil {
@@ -108,7 +108,10 @@ func (s *Service) handleIssue(ctx context.Context, t trigger.Target, e trigger.E
 	}
 	var refused *record.RefusedError
 	if errors.As(err, &refused) {
-		return true, r.publisher.PublishRefusal(ctx, gh, refused)
+		if err = r.publisher.PublishRefusal(ctx, gh, refused); err == nil {
+			s.refused.note(t, gh)
+		}
+		return true, err
 	}
 	if r.store.Record() == nil {
 		return true, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -69,7 +70,7 @@ func (s *Service) open(ctx context.Context, t trigger.Target) (r *issueRun, clos
 	r.dir = dir
 	r.store = &store.Store{
 		Repo: repo, Remote: remote.Repo{Hub: r.hub, URL: r.info.CloneURL}, Ref: fmt.Sprintf("%s%d", s.cfg.RecordPrefix, t.Issue),
-		Author: git.Identity{Name: r.self.Login, Email: r.self.Email},
+		Fallback: store.FallbackRef(s.cfg.RecordPrefix, strconv.Itoa(t.Issue)), Author: git.Identity{Name: r.self.Login, Email: r.self.Email},
 	}
 	if err := r.store.Fetch(ctx); err != nil {
 		closeRun()
@@ -84,14 +85,14 @@ func (r *issueRun) connect(cfg *Config) {
 	r.inbox = inbox.New(r.hub, r.self, cfg.Redactor)
 	r.publisher = &publish.Publisher{
 		Hub: r.hub, Info: r.info, Self: r.self, Target: r.target, Store: r.store,
-		Redactor: cfg.Redactor, Log: r.log, Observe: cfg.Observe, DashboardURL: cfg.DashboardURL, NotifyURL: cfg.NotifyURL,
+		Redactor: cfg.Redactor, Log: r.log, Observe: cfg.Observe, DashboardURL: cfg.DashboardURL, NotifyURL: cfg.NotifyURL, HasWebhook: cfg.App.HasWebhook,
 	}
 	r.intake = &intake{issue: r.target.Issue, hub: r.hub, store: r.store, inbox: r.inbox, redactor: cfg.Redactor, log: r.log}
 	r.commander = &commander{
 		issue: r.target.Issue, hub: r.hub, store: r.store, inbox: r.inbox, intake: r.intake,
 		links: r.publisher.Links, redactor: cfg.Redactor, log: r.log,
 	}
-	r.followUps = &followUps{hub: r.hub, self: r.self.Login, store: r.store, inbox: r.inbox, redactor: cfg.Redactor}
+	r.followUps = &followUps{hub: r.hub, self: r.self, store: r.store, inbox: r.inbox, redactor: cfg.Redactor}
 }
 
 // name tells the run from an earlier one of the same issue. It is safe as a file's name.
@@ -109,6 +110,12 @@ func (r *issueRun) locked(ctx context.Context, do func() error) error {
 
 // applyRequests writes into the record what people have asked for since it was last read.
 func (r *issueRun) applyRequests(ctx context.Context, e trigger.Event, gh *hubstate.State) error {
+	// Whoever acts may have just been given access. A label is rare enough to be worth a request each time.
+	if e.Kind == trigger.Labelled {
+		r.hub.ForgetAccess(e.Sender, 0)
+	} else {
+		r.hub.ForgetAccess(e.Sender, time.Minute)
+	}
 	if err := errors.Join(r.intake.applyLabel(ctx, e, gh), r.followRetarget(ctx, *gh)); err != nil {
 		return err
 	}

@@ -81,6 +81,7 @@ type Policy struct {
 type Service struct {
 	cfg     Config
 	sweeper *sweep.Sweeper
+	refused refusedSaves
 }
 
 // New returns a service.
@@ -88,7 +89,7 @@ func New(cfg Config) *Service {
 	if cfg.Observe == nil {
 		cfg.Observe = func(trigger.Target, event.Event) {}
 	}
-	return &Service{cfg: cfg, sweeper: sweep.New(cfg.App, cfg.Queue, cfg.Log, cfg.serves)}
+	return &Service{cfg: cfg, sweeper: sweep.New(cfg.App, cfg.Queue, cfg.Log, cfg.serves), refused: newRefusedSaves()}
 }
 
 // Sweep finds what no webhook delivered, and runs that nobody holds, and queues an event for each.

@@ -64,7 +64,7 @@ func (c *verifyComment) read(ctx context.Context) error {
 	c.id, c.job = 0, verifyJob{}
 	for _, comment := range comments {
 		rest, ours := strings.CutPrefix(strings.ReplaceAll(comment.Body, "\r\n", "\n"), verifyJobStart)
-		if !ours || comment.Author.Login != c.self.Login {
+		if !ours || !c.self.Is(comment.Author.Login) {
 			continue
 		}
 		encoded, text, _ := strings.Cut(rest, jobClose)

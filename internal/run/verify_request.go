@@ -119,7 +119,7 @@ func (r *verifyRequests) followHead(ctx context.Context) error {
 
 // automatic reports whether the base's ralph.json asks for every pull request to be verified. Ralph's own have their evidence.
 func (r *verifyRequests) automatic(ctx context.Context) (bool, error) {
-	if r.pull.Author.Login == r.comment.self.Login {
+	if r.comment.self.Is(r.pull.Author.Login) {
 		return false, nil
 	}
 	data, err := r.comment.hub.File(ctx, r.pull.BaseRef, config.FileName)

@@ -21,8 +21,7 @@ type Finder struct {
 	Redactor *redact.Redactor
 	Record   *record.Record
 	inbox.Discussion
-	// Self is Ralph's login.
-	Self string
+	Self app.Identity
 	// IsRequest tells free text from a command. Outdated picks the comments that a later start of the run overrules.
 	IsRequest func(inbox.Command) bool
 	Outdated  func(app.Post) bool
@@ -98,11 +97,11 @@ func (f *Finder) words(p app.Post) (words string, addressed, isCommand bool) {
 }
 
 // asks reports whether a post is a question of Ralph's.
-func (f *Finder) asks(p app.Post) bool { return p.Author.Login == f.Self && report.Asks(p.Body) }
+func (f *Finder) asks(p app.Post) bool { return f.Self.Is(p.Author.Login) && report.Asks(p.Body) }
 
 // counts reports whether a post is new, says something, and is by a writer or by a bot that has rounds left.
 func (f *Finder) counts(ctx context.Context, p app.Post, afterQuestion, botsToo bool) (bool, error) {
-	if p.Author.Login == f.Self || strings.TrimSpace(p.Body) == "" || f.handled(p) {
+	if f.Self.Is(p.Author.Login) || strings.TrimSpace(p.Body) == "" || f.handled(p) {
 		return false, nil
 	}
 	if words, _, isCommand := f.words(p); isCommand || IsCourtesy(words, afterQuestion) {
@@ -215,7 +214,7 @@ func (f *Finder) newIn(ctx context.Context, t app.Thread, wanted scope) (fresh [
 	// Once Ralph has spoken in a thread, bots are not heard there, so two of them cannot keep each other talking.
 	spoke := false
 	for i, p := range t.Posts {
-		spoke = spoke || p.Author.Login == f.Self
+		spoke = spoke || f.Self.Is(p.Author.Login)
 		if _, addressed, _ := f.words(p); p.Verdict == app.Approved && !addressed && wanted == newWords {
 			continue
 		}
@@ -268,16 +267,16 @@ const maxContext = 30
 // Ralph only brings its own author's posts.
 func (f *Finder) before(request app.Post, taken []draft) (posts []app.Post) {
 	words, toRalph, _ := f.words(request)
-	all := refers(words) || inbox.MentionsSomeone(strings.ReplaceAll(words, "@"+strings.TrimSuffix(f.Self, "[bot]"), ""))
+	all := refers(words) || inbox.MentionsSomeone(strings.ReplaceAll(words, "@"+f.Self.Slug, ""))
 	rest := f.Discussion
 	rest.Threads = slices.DeleteFunc(slices.Clone(f.Threads), func(t app.Thread) bool {
 		return f.states[t.Posts[0].ID].Resolved || slices.ContainsFunc(taken, func(d draft) bool { return d.posts[0] == t.Posts[0] })
 	})
 	for _, p := range rest.Posts() {
 		said, addressed, isCommand := f.words(p)
-		isReply := p.Author.Login == f.Self && report.IsReply(p.Body)
+		isReply := f.Self.Is(p.Author.Login) && report.IsReply(p.Body)
 		switch {
-		case !precedes(p, request), said == "", isCommand, p.Author.Login == f.Self && !isReply:
+		case !precedes(p, request), said == "", isCommand, f.Self.Is(p.Author.Login) && !isReply:
 		case slices.ContainsFunc(taken, func(d draft) bool { return slices.Contains(d.fresh, p) }):
 		case all && (toRalph || p.Author == request.Author), p.Kind != app.InThread && (isReply || addressed && f.handled(p)):
 			posts = append(posts, p)

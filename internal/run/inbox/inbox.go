@@ -23,9 +23,9 @@ type Inbox struct {
 	self     app.Identity
 	redactor *redact.Redactor
 	writers  map[string]bool
-	// review is what the ralph.json of branch says, once it has been read.
+	// config is the ralph.json of branch, once it has been read.
 	branch string
-	review *config.Review
+	config *config.Config
 }
 
 // New returns an inbox for the App that self names.
@@ -102,7 +102,7 @@ func (in *Inbox) ReadComments(ctx context.Context, e trigger.Event, numbers ...i
 		d.Comments = append(d.Comments, listed...)
 	}
 	for _, c := range d.Comments {
-		if id, ok := report.RepliesTo(c.Body); ok && c.Author.Login == in.self.Login {
+		if id, ok := report.RepliesTo(c.Body); ok && in.self.Is(c.Author.Login) {
 			d.answered[Key(app.Post{Kind: app.InConversation, ID: id})] = true
 		}
 	}
@@ -136,7 +136,7 @@ func (in *Inbox) Addressed(d Discussion, p app.Post) (Command, bool) {
 	if ok && message.Verb == "" && message.Words == "" && p.Kind == app.InConversation {
 		message.Verb = "help"
 	}
-	return Command{Message: message, Comment: p, OnPull: p.Number == d.Pull}, ok && p.Author.Login != in.self.Login
+	return Command{Message: message, Comment: p, OnPull: p.Number == d.Pull}, ok && !in.self.Is(p.Author.Login)
 }
 
 // Unanswered lists the commands that writers have given, oldest first. It leaves out those that Ralph has answered, and

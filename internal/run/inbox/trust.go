@@ -40,29 +40,35 @@ func (in *Inbox) CanWrite(ctx context.Context, user app.User) (bool, error) {
 }
 
 // TrustBotsOf makes the inbox trust the bots that a branch's ralph.json lists. Until then it trusts none.
-func (in *Inbox) TrustBotsOf(branch string) { in.branch, in.review = branch, nil }
+func (in *Inbox) TrustBotsOf(branch string) { in.branch, in.config = branch, nil }
+
+// Config returns that branch's ralph.json, or the zero value if that is not valid.
+func (in *Inbox) Config(ctx context.Context) (config.Config, error) {
+	if in.branch == "" {
+		return config.Config{}, nil
+	}
+	if in.config == nil {
+		data, err := in.hub.File(ctx, in.branch, config.FileName)
+		if err != nil && !errors.Is(err, app.ErrNotFound) {
+			return config.Config{}, err
+		}
+		cfg, _, invalid := config.Parse(data)
+		if in.config = &cfg; invalid != nil {
+			in.config = &config.Config{}
+		}
+	}
+	return *in.config, nil
+}
 
 // ReviewConfig returns that branch's settings for reviews.
 func (in *Inbox) ReviewConfig(ctx context.Context) (config.Review, error) {
-	if in.branch == "" {
-		return config.Review{}, nil
-	}
-	if in.review == nil {
-		data, err := in.hub.File(ctx, in.branch, config.FileName)
-		if err != nil && !errors.Is(err, app.ErrNotFound) {
-			return config.Review{}, err
-		}
-		cfg, _, invalid := config.Parse(data)
-		if in.review = &cfg.Review; invalid != nil {
-			in.review = &config.Review{}
-		}
-	}
-	return *in.review, nil
+	cfg, err := in.Config(ctx)
+	return cfg.Review, err
 }
 
 // RoleOf returns a user's role. An account that is listed as a bot is one, even if it can write.
 func (in *Inbox) RoleOf(ctx context.Context, user app.User) (Role, error) {
-	if strings.EqualFold(user.Login, in.self.Login) {
+	if in.self.Is(user.Login) {
 		return Ralph, nil
 	}
 	review, err := in.ReviewConfig(ctx)

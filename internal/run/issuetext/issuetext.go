@@ -129,7 +129,7 @@ func (r *Reader) comments(ctx context.Context, in *inbox.Inbox, number int) (tex
 	}
 	posts = slices.DeleteFunc(posts, func(p app.Post) bool {
 		message, _ := inbox.Read(p.Body, r.Self.Slug)
-		return r.IsCommand(message.Verb) || p.Author.Login == r.Self.Login
+		return r.IsCommand(message.Verb) || r.Self.Is(p.Author.Login)
 	})
 	older := max(0, len(posts)-maxComments)
 	posts = posts[older:]

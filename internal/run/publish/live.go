@@ -179,7 +179,7 @@ func (l *Live) stopped(ctx context.Context) (bool, error) {
 // against no rate limit.
 func (l *Live) isCurrent(ctx context.Context) bool {
 	own := remote.Repo{Hub: l.publisher.Hub, URL: l.publisher.Info.CloneURL}
-	saved, err := own.Lookup(ctx, l.publisher.Store.Repo, l.publisher.Store.Ref)
+	saved, err := own.Lookup(ctx, l.publisher.Store.Repo, l.publisher.Store.RecordRef())
 	if err == nil {
 		saved, err = l.publisher.Store.Repo.Resolve(saved)
 	}

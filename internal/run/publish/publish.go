@@ -42,12 +42,14 @@ type Publisher struct {
 	DashboardURL string
 	// NotifyURL may be empty.
 	NotifyURL string
+	// HasWebhook reports whether the press of a button can reach Ralph.
+	HasWebhook func(context.Context) (bool, error)
 }
 
 // Links returns the addresses that a report on the run refers to.
 func (p *Publisher) Links() report.Links {
 	_, commit := p.Store.Latest()
-	links := report.Links{Repo: p.Info.HTMLURL, Record: commit, RecordRef: p.Store.Ref}
+	links := report.Links{Repo: p.Info.HTMLURL, Record: commit, RecordRef: p.Store.RecordRef(), RecordFellBack: p.Store.FellBack()}
 	if p.DashboardURL != "" {
 		links.Dashboard = fmt.Sprintf("%s/runs/%s", p.DashboardURL, p.Target.Key())
 	}
@@ -118,7 +120,7 @@ func (p *Publisher) publishStatus(ctx context.Context, body string) (int64, erro
 	var id int64
 	for _, c := range comments {
 		switch {
-		case c.Author.Login != p.Self.Login || !strings.Contains(c.Body, report.StatusMarker):
+		case !p.Self.Is(c.Author.Login) || !strings.Contains(c.Body, report.StatusMarker):
 		case id != 0:
 			// Two workers that share no lock can each have made one.
 			err = hubstate.Optional(p.Hub.DeleteComment(ctx, c.ID))
@@ -189,8 +191,22 @@ func (p *Publisher) writeCheck(ctx context.Context, rec *record.Record, first bo
 	defer cancel()
 	links := p.Links()
 	check := AppCheck(report.Check(rec, links), p.Redactor)
-	check.HeadSHA, check.DetailsURL, check.Retry, check.First = rec.State.Branch.Head, links.Dashboard, rec.Phase() == record.Blocked, first
+	check.HeadSHA, check.DetailsURL, check.First = rec.State.Branch.Head, links.Dashboard, first
+	if retryHelps(rec) {
+		var err error
+		if check.Retry, err = p.HasWebhook(ctx); err != nil {
+			return err
+		}
+	}
 	return p.Hub.PublishCheck(ctx, check)
+}
+
+// retryHelps reports whether a retry with no hint can take the run any further.
+func retryHelps(rec *record.Record) bool {
+	if rec.State.HaltedFor(record.HaltChecks) {
+		return slices.ContainsFunc(rec.State.CI.Red, func(c record.RedCheck) bool { return c.Cause == record.OutOfRounds })
+	}
+	return rec.Phase() == record.Blocked
 }
 
 // AppCheck returns what a check run shows, without secrets.
@@ -224,7 +240,7 @@ func (p *Publisher) publishLabel(ctx context.Context, issue app.Issue, want stri
 // start of a run, the one that did not create the record waits briefly for the other's comment.
 func (p *Publisher) statusComments(ctx context.Context) ([]app.Comment, error) {
 	isStatus := func(c app.Comment) bool {
-		return c.Author.Login == p.Self.Login && strings.Contains(c.Body, report.StatusMarker)
+		return p.Self.Is(c.Author.Login) && strings.Contains(c.Body, report.StatusMarker)
 	}
 	for {
 		comments, err := p.Hub.Comments(ctx, p.Target.Issue)

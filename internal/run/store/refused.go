@@ -29,9 +29,9 @@ func (s *Store) refused(rejected *git.RejectedError) error {
 	case needsWorkflows.MatchString(rejected.Reason):
 		refused.Reason = "GitHub refused the push, because the base branch has changed workflow files, which the App may not push. " +
 			"Merge it into the branch yourself, or grant the App the Workflows permission."
-	case len(rejected.Refs) == 1 && rejected.Refs[0] == s.Ref:
+	case len(rejected.Refs) == 1 && rejected.Refs[0] == s.RecordRef():
 		refused.Reason = fmt.Sprintf("GitHub refused the push of the run's record, `%s`. The operator can set `RALPH_RECORD_PREFIX` "+
-			"to a prefix that it accepts, such as `refs/heads/ralph-records/`.", s.Ref)
+			"to a prefix that it accepts, such as `refs/heads/ralph-records/`.", s.RecordRef())
 	default:
 		refused.Reason = "GitHub refused the push to the branch. Check the repository's rules for Ralph's branches."
 	}

@@ -30,20 +30,23 @@ var ErrBranchExists = errors.New("the branch exists already")
 // ErrRestarted means that the record is now another run's.
 var ErrRestarted = errors.New("the run was started afresh")
 
-// Store is a run's record and branch on GitHub. Only Latest, Record and CreatedRecord may be called while another
-// method runs.
+// Store is a run's record and branch on GitHub. Only Latest, Record, RecordRef, FellBack and CreatedRecord may be
+// called while another method runs.
 type Store struct {
 	// Repo is the worker's own copy of the repository, and Ref names the record.
 	Repo   *git.Repo
 	Remote remote.Repo
 	Ref    string
-	Author git.Identity
+	// Fallback, if set, takes the place of Ref where GitHub refuses to create that.
+	Fallback string
+	Author   git.Identity
 	// LFS must be set before the first commit.
 	LFS *remote.LFS
 
 	// branch is nil unless AttachBranch has been called.
 	branch        *branch
 	createdRecord atomic.Bool
+	fellBack      atomic.Bool
 	// pinned is when the one run that may be loaded started. It is zero when any may be.
 	pinned time.Time
 
@@ -114,7 +117,7 @@ func (s *Store) fetchWith(ctx context.Context, fetch func(context.Context, *git.
 		if name := s.branchName(); name != "" {
 			refs = append(refs, remote.BranchRef(name))
 		}
-		ids, err := fetch(ctx, s.Repo, refs...)
+		ids, err := s.fetchEither(ctx, fetch, refs)
 		if err != nil {
 			return fmt.Errorf("fetching %s: %w", s.Ref, err)
 		}
@@ -206,7 +209,10 @@ func (s *Store) Save(ctx context.Context, rec *record.Record, tip string) error 
 	if err != nil {
 		return err
 	}
-	err = s.push(ctx, rec, tip, append(updates, git.Update{Ref: s.Ref, Old: s.commit, New: commit}))
+	err = s.push(ctx, rec, tip, append(updates, git.Update{Ref: s.RecordRef(), Old: s.commit, New: commit}))
+	if len(c.Parents) == 0 && len(updates) == 0 {
+		err = s.fallBack(ctx, rec, commit, err)
+	}
 	if err == nil && len(c.Parents) == 0 {
 		s.createdRecord.Store(true)
 	}

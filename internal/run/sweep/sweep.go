@@ -2,6 +2,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -79,6 +80,8 @@ type sweptIssue struct {
 func (s *Sweeper) Sweep(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// A mention of the App has to be found under its present name.
+	renameErr := s.app.RefreshIdentity(ctx)
 	repos, listErr := s.repositories(ctx)
 	known := make(map[int64]*sweptRepo, len(repos))
 	if listErr != nil {
@@ -106,7 +109,7 @@ func (s *Sweeper) Sweep(ctx context.Context) error {
 	})
 	slices.SortStableFunc(idle, func(a, b trigger.Repo) int { return known[a.ID].commentsRead.Compare(known[b.ID].commentsRead) })
 	s.each(ctx, idle[:min(len(idle), idleRepos)], func(repo trigger.Repo, seen *sweptRepo) error { return s.sweepRest(ctx, repo, seen) })
-	return errors.Join(listErr, s.recheck(ctx), context.Cause(ctx))
+	return errors.Join(cmp.Or(listErr, renameErr), s.recheck(ctx), context.Cause(ctx))
 }
 
 func (s *Sweeper) repositories(ctx context.Context) ([]trigger.Repo, error) {
@@ -255,7 +258,7 @@ func (s *Sweeper) sweepPulls(ctx context.Context, repo trigger.Repo, seen *swept
 	heads := make(map[int]string, len(pulls))
 	for _, p := range pulls {
 		before, known := seen.heads[p.Number]
-		if heads[p.Number] = p.HeadSHA + " " + p.BaseRef; before == heads[p.Number] || !known && time.Since(p.UpdatedAt) > time.Hour || p.HeadRepoID != repo.ID || p.Author.Login == self.Login {
+		if heads[p.Number] = p.HeadSHA + " " + p.BaseRef; before == heads[p.Number] || !known && time.Since(p.UpdatedAt) > time.Hour || p.HeadRepoID != repo.ID || self.Is(p.Author.Login) {
 			continue
 		}
 		if err := s.queue.Enqueue(ctx, trigger.Event{Kind: trigger.Pushed, Repo: repo, Number: p.Number, Pull: true}); err != nil {
@@ -263,7 +266,7 @@ func (s *Sweeper) sweepPulls(ctx context.Context, repo trigger.Repo, seen *swept
 		}
 	}
 	seen.heads = heads
-	return s.sweepOwnPulls(ctx, repo, seen, slices.DeleteFunc(pulls, func(p app.Pull) bool { return p.Author.Login != self.Login }))
+	return s.sweepOwnPulls(ctx, repo, seen, slices.DeleteFunc(pulls, func(p app.Pull) bool { return !self.Is(p.Author.Login) }))
 }
 
 // sweepOwnPulls queues an event for each of Ralph's pull requests that has changed, as a review or a comment makes it.

@@ -56,6 +56,11 @@ func (r *Report) PrivateTmp(refusal error) {
 // Redis reports on a server that answers: whether it takes writes, and whether it keeps them.
 func (r *Report) Redis(ctx context.Context, client redis.UniversalClient) {
 	const subject = "Redis"
+	if isCluster(ctx, client) {
+		r.Fail(subject, "it is a Redis Cluster, on which no job would run",
+			"point RALPH_REDIS_URL at a single Redis or at Sentinel; on a managed service, turn cluster mode off")
+		return
+	}
 	if err := client.Set(ctx, "ralph:doctor:"+rand.Text(), 1, time.Second).Err(); err != nil {
 		r.Fail(subject, "it refuses a write: "+err.Error(),
 			"point RALPH_REDIS_URL at the primary, as a user who may write the keys ralph:* and asynq:*")
@@ -69,4 +74,10 @@ func (r *Report) Redis(ctx context.Context, client redis.UniversalClient) {
 	if client.InfoMap(ctx, "persistence").Item("Persistence", "aof_enabled") == "0" {
 		r.Warn(subject, "a restart loses the dashboard's history, and delays work until the next sweep", "set appendonly yes")
 	}
+}
+
+// isCluster also asks for keys of two slots at once, as the queue does, since a proxy may not say what is behind it.
+func isCluster(ctx context.Context, client redis.UniversalClient) bool {
+	return client.InfoMap(ctx, "cluster").Item("Cluster", "cluster_enabled") == "1" ||
+		redis.HasErrorPrefix(client.Exists(ctx, "ralph:doctor:a", "ralph:doctor:b").Err(), "CROSSSLOT")
 }

@@ -1,12 +1,16 @@
 package e2e
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"ralph/internal/fakehub"
+	"ralph/internal/test/testenv"
 )
 
 // operator returns an account that has the stand-in's App and a model key.
@@ -70,4 +74,57 @@ func TestDoctorChecksRedis(t *testing.T) {
 	web := newAccount(t, "RALPH_WEBHOOK_SECRET=a-webhook-secret")
 	web.start("doctor", "--role", "web").exits(1, "needs RALPH_REDIS_URL")
 	web.with("RALPH_REDIS_URL="+url).start("doctor", "--role", "web").exits(0, "ok +Redis", "Fix: set appendonly yes")
+}
+
+func TestDoctorRefusesRedisCluster(t *testing.T) {
+	t.Parallel()
+	url, _ := startRedis(t, "--cluster-enabled", "yes", "--cluster-port", testenv.Port(t))
+	newAccount(t, "RALPH_WEBHOOK_SECRET=a-webhook-secret", "RALPH_REDIS_URL="+url).start("doctor", "--role", "web").
+		exits(1, `FAIL +Redis +it is a Redis Cluster.*\n +Fix: point RALPH_REDIS_URL at a single Redis`)
+}
+
+func TestLiveDoctorTriesEachStepAndCleansUp(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, fakehub.Options{})
+	for _, c := range []struct {
+		name     string
+		settings fakehub.Settings
+		rules    []fakehub.Rule
+		fault    fakehub.Fault
+		code     int
+		want     string
+	}{
+		{name: "plain", want: `(?s)ok +record ref.*ok +signed commit.*ok +atomic push.*ok +pull request.*ok +ready.*ok +check run.*ok +thread reply.*ok +clean-up +#1 is closed`},
+		{
+			name: "old", settings: fakehub.Settings{OnlyBranches: true, NoSigning: true, NoDrafts: true},
+			want: `(?s)warn +record ref .*refs/heads/ralph-records/.*warn +signed commit.*ok +atomic push.*warn +pull request.*ok +thread reply`,
+		},
+		{
+			name: "strict", settings: fakehub.Settings{NoSigning: true}, rules: []fakehub.Rule{{Type: "required_signatures"}}, code: 1,
+			want: `(?s)FAIL +signed commit.*Fix: .*FAIL +atomic push.*Fix: exclude ralph/\*.*not tried`,
+		},
+		{
+			name: "unchecked", rules: []fakehub.Rule{{Type: "required_signatures"}}, code: 1,
+			fault: fakehub.Fault{Method: "POST", Path: "/unchecked/check-runs$", Status: 403},
+			want:  `(?s)ok +atomic push.*FAIL +check run.*Fix: give the App Checks: write.*ok +thread reply`,
+		},
+	} {
+		repo := w.createRepo("acme/"+c.name, "", nil)
+		if _, err := repo.Push("writer", "main", "Add history", fakehub.Files{"NOTE": "note\n"}); err != nil {
+			t.Fatal(err)
+		}
+		repo.Configure(c.settings)
+		if repo.SetRules(c.rules...); c.fault.Status != 0 {
+			w.hub.Inject(c.fault)
+		}
+		w.operator(t).start("doctor", "--agent", "api", "--live", repo.FullName()).exits(c.code, c.want)
+		refs, err := repo.Refs()
+		maps.DeleteFunc(refs, func(ref, _ string) bool { return ref == "refs/heads/main" || strings.HasPrefix(ref, "refs/pull/") })
+		if err != nil || len(refs) > 0 || slices.ContainsFunc(repo.Pulls(), func(p fakehub.Pull) bool { return p.Open }) {
+			t.Errorf("%s is left with the refs %v (%v), or an open pull request", c.name, refs, err)
+		}
+	}
+	w.operator(t).start("doctor", "--agent", "api", "--live", "acme/typo").exits(1, `FAIL +repository +acme/typo does not exist.*\n +Fix: .*installations/new`)
+	w.operator(t).start("doctor", "--live", "shop").exits(2, "OWNER/REPO")
+	w.wantSessions("", "", 0)
 }

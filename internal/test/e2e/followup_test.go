@@ -92,6 +92,9 @@ func TestRedCI(t *testing.T) {
 	prompt := w.wantSessions("implement", "BUG-001", 1)[0].Prompt
 	w.wantText("the prompt", prompt, `"unit"`, "\nFAIL total: want 3, got 4\n")
 	w.wantNoText("the prompt", prompt, "Cleaning up", "Z Downloading", "red on the base", `"ship"`, `"preview"`)
+	if commits := r.commits(); commits[len(commits)-1].Subject != `fix: BUG-001 - Make the check "unit" pass` {
+		t.Errorf("the subject is %q, want it to name the check", commits[len(commits)-1].Subject)
+	}
 	if len(prompt) > 15000 || r.pull().Draft {
 		t.Errorf("the prompt takes %d bytes, or the pull request is still a draft", len(prompt))
 	}

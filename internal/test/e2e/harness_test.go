@@ -122,6 +122,8 @@ func newWorld(t testing.TB, opts fakehub.Options) *world {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = hub.Close() })
+	// Servers get a raised RALPH_GITHUB_WRITES_PER_MINUTE, and so the limit for an hour is raised too.
+	hub.SetContentLimit(100_000, time.Hour)
 	return &world{t: t, hub: hub, puppet: newPuppet(t)}
 }
 
@@ -263,13 +265,13 @@ func status(t testing.TB, url string) int {
 }
 
 // startRedis starts a real Redis and returns its URL and process.
-func startRedis(t testing.TB) (string, *os.Process) {
+func startRedis(t testing.TB, args ...string) (string, *os.Process) {
 	t.Helper()
 	program := testenv.Program(t, "redis-server")
 	port := testenv.Port(t)
 	address := "127.0.0.1:" + port
 	password := rand.Text()
-	cmd := exec.CommandContext(context.Background(), program, "--bind", "127.0.0.1", "--port", port, "--save", "", "--requirepass", password)
+	cmd := exec.CommandContext(context.Background(), program, append([]string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--requirepass", password}, args...)...)
 	cmd.Dir = tempDir(t)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -27,7 +27,7 @@ func TestChecksBeforeSpending(t *testing.T) {
 		{name: "setup", settings: `"setup": "echo no registry; exit 3"`, says: []string{"no registry", "`setup`"}},
 		{name: "rules", arrange: func(r *fakehub.Repo) { r.SetRules(fakehub.Rule{Type: "pull_request"}) }, says: []string{"through a pull request", "Exclude"}},
 		{name: "unsigned", arrange: signed, says: []string{"signed commits", "bypass"}},
-		{name: "refs", arrange: func(r *fakehub.Repo) { r.Configure(fakehub.Settings{OnlyBranches: true}) }, says: []string{"RALPH_RECORD_PREFIX"}},
+		{name: "refs", arrange: refuseRecords, says: []string{"`refs/ralph/1`", "`ralph-records/1`", "RALPH_RECORD_PREFIX"}},
 	}
 	var runs []run
 	for _, c := range cases {

@@ -30,7 +30,7 @@ var reasons = map[record.Phase][]record.HaltReason{
 		record.HaltStopped, record.HaltUnlabelled, record.HaltClosed, record.HaltMerged, record.HaltInvalidPRD, record.HaltEdited,
 		record.HaltPreflight, record.HaltRedGates, record.HaltBudget, record.HaltIterations, record.HaltDailyBudget,
 		record.HaltUsageLimit, record.HaltAccount, record.HaltBlocked, record.HaltUnconfirmed, record.HaltCrashes,
-		record.HaltFault, record.HaltProposal,
+		record.HaltFault, record.HaltProposal, record.HaltChecks,
 	},
 }
 

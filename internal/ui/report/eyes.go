@@ -53,6 +53,9 @@ func (v view) needsEyes() (lines []string) {
 		items = append(items, v.storyEyes(s)...)
 	}
 	items = slices.Concat(items, v.finalEyes(), v.refusedEyes())
+	for _, line := range ciNotes(v.Record) {
+		items = append(items, eyesItem{failedCheck, line})
+	}
 	for _, line := range slices.Concat(notBuilt(v.Record), assumptions(v.Record)) {
 		items = append(items, eyesItem{uncheckedCriterion, line})
 	}
@@ -64,7 +67,7 @@ func (v view) needsEyes() (lines []string) {
 }
 
 func (v view) storyEyes(s prd.Story) (items []eyesItem) {
-	for _, line := range append(needsPerson(v.Record, v.links, s, 0), givenUp(v.Record, v.links, s)...) {
+	for _, line := range slices.Concat(needsPerson(v.Record, v.links, s, 0), givenUp(v.Record, v.links, s), closedWork(v.Record, v.links, s)) {
 		items = append(items, eyesItem{waitsForPerson, line})
 	}
 	state, id := v.Story(s.ID), storyID(s.ID)+" "

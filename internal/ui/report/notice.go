@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"ralph/internal/prd"
@@ -23,7 +24,9 @@ type Notice struct {
 // need is one thing that a person has to decide, and what they would type.
 type need struct {
 	subject, cause, question string
-	commands                 []string
+	// remedy is Ralph's own words, and comes before the commands.
+	remedy   string
+	commands []string
 }
 
 var login = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,38}$`)
@@ -68,6 +71,9 @@ func causes(r *record.Record, needs []need) (texts []string) {
 	if r.State.HaltedFor(record.HaltBudget, record.HaltIterations) {
 		texts = append(texts, fmt.Sprint(r.State.Spend.Sessions))
 	}
+	if r.State.HaltedFor(record.HaltChecks) && slices.ContainsFunc(r.State.CI.Red, outOfRounds) {
+		texts = append(texts, fmt.Sprint(len(r.PRD.Stories)))
+	}
 	return texts
 }
 
@@ -79,6 +85,9 @@ func needsOf(r *record.Record) (needs []need) {
 		if one, ok := storyNeed(r, s); ok && r.State.HaltedFor(record.HaltBlocked, record.HaltUnconfirmed) {
 			needs = append(needs, one)
 		}
+	}
+	if h.Reason == record.HaltChecks {
+		needs = checkNeeds(r)
 	}
 	whole := need{cause: h.Message, question: cut.Truncate(h.Output, 600), commands: []string{"retry"}}
 	switch {
@@ -97,6 +106,9 @@ func needsOf(r *record.Record) (needs []need) {
 func storyNeed(r *record.Record, s prd.Story) (need, bool) {
 	state := r.Story(s.ID)
 	one := need{subject: s.ID}
+	if len(r.ChecksOf(s.ID)) > 0 && !r.HasDefect(s.ID) {
+		one.remedy = "It closes by itself once CI is green. Otherwise:"
+	}
 	switch b := state.Block; {
 	case state.Unconfirmed != "" && state.Parent == "":
 		one.cause, one.commands = "It is unconfirmed. "+state.Unconfirmed, []string{"accept " + s.ID, "retry WHAT TO CHANGE"}
@@ -126,7 +138,7 @@ func (n need) markdown() string {
 	for _, c := range n.commands {
 		commands = append(commands, code("/ralph "+c, 4000))
 	}
-	return paragraphs(cause, strings.Join(quoted, "\n>\n"), say(commands))
+	return paragraphs(cause, strings.Join(quoted, "\n>\n"), n.say(commands))
 }
 
 func (n need) plain() string {
@@ -134,13 +146,17 @@ func (n need) plain() string {
 	for _, c := range n.commands {
 		commands = append(commands, "`/ralph "+c+"`")
 	}
-	words := strings.TrimPrefix(n.subject+": "+n.cause, ": ") + " " + cut.Truncate(n.question, 1000) + " " + say(commands)
+	words := strings.TrimPrefix(n.subject+": "+n.cause, ": ") + " " + cut.Truncate(n.question, 1000) + " " + n.say(commands)
 	return escape.OneLine(cut.Truncate(words, 3000))
 }
 
-func say(commands []string) string {
+func (n need) say(commands []string) string {
 	if len(commands) == 0 {
-		return ""
+		return n.remedy
 	}
-	return "Say " + strings.Join(commands, " or ") + "."
+	lead := "Say "
+	if n.remedy != "" {
+		lead = n.remedy + " "
+	}
+	return lead + strings.Join(commands, " or ") + "."
 }

@@ -25,7 +25,9 @@ type Links struct {
 	Repo string
 	// Record is the commit of the record, and RecordRef its ref.
 	Record, RecordRef string
-	Dashboard         string
+	// RecordFellBack is set when that ref is a branch because GitHub refused the usual one.
+	RecordFellBack bool
+	Dashboard      string
 }
 
 func (l Links) link(markdown, path string) string {
@@ -179,6 +181,8 @@ func Standing(r *record.Record, s prd.Story) string {
 		return "awaits a clean checkout"
 	case s.Status == prd.Done:
 		return "passed"
+	case s.Status == prd.Skipped && state.Closed != "":
+		return closures[state.Closed]
 	case s.Status == prd.Skipped:
 		return "skipped"
 	case s.Status == prd.Blocked:

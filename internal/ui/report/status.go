@@ -28,7 +28,7 @@ type Live struct {
 // Status returns the status comment.
 func Status(r *record.Record, links Links, live []Live) string {
 	head := paragraphs(StatusMarker+"\n### "+heading(r), unchecked(r), Halt(r, links), proposal(r, links))
-	tail := paragraphs(section("#### Left out", fit(notBuilt(r), "\n", 4000)), warnings(r), footer(r, links))
+	tail := paragraphs(section("#### CI", fit(ciNotes(r), "\n", 3000)), section("#### Left out", fit(notBuilt(r), "\n", 4000)), warnings(r), footer(r, links))
 	room := Limit - len(head) - len(tail) - 100
 	var needs []string
 	for _, s := range r.PRD.Stories {
@@ -83,7 +83,7 @@ func Halt(r *record.Record, links Links) string {
 	if h.Reason == record.HaltInvalidPRD {
 		example = folded("A valid example", "```json\n"+strings.TrimSpace(prd.Example)+"\n```")
 	}
-	return paragraphs(message, shown, example, savedWork(r, links), wayOn(h, links))
+	return paragraphs(message, shown, example, savedWork(r, links), checksAdvice(r), wayOn(h, links))
 }
 
 func wayOn(h *record.Halt, links Links) string {
@@ -98,7 +98,7 @@ func wayOn(h *record.Halt, links Links) string {
 		return fmt.Sprintf("The run resumes by itself at %s.", h.Until.UTC().Format("2006-01-02 15:04 MST"))
 	}
 	switch h.Reason {
-	case record.HaltMerged, record.HaltUnlabelled, record.HaltEdited, record.HaltProposal:
+	case record.HaltMerged, record.HaltUnlabelled, record.HaltEdited, record.HaltProposal, record.HaltChecks:
 		return ""
 	case record.HaltUnconfirmed:
 		return fmt.Sprintf("If the work is right, %s passes it.", links.command("accept"))
@@ -233,6 +233,9 @@ func footer(r *record.Record, links Links) string {
 	}
 	if r.State.Spend.Unpriced > 0 {
 		facts = append(facts, "Where an agent reports no cost, the budget cannot count it, and only `max_iterations` applies.")
+	}
+	if links.RecordFellBack {
+		facts = append(facts, "GitHub refused the usual ref for the run's record, so Ralph keeps it on a branch. Do not merge or delete that.")
 	}
 	if request := r.State.Request; request != nil && request.PullRequest != 0 {
 		places = append(places, fmt.Sprintf("Pull request #%d", request.PullRequest))
