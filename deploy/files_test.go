@@ -61,10 +61,10 @@ func TestEveryVariableExists(t *testing.T) {
 
 func TestEveryServerVariableIsDocumented(t *testing.T) {
 	t.Parallel()
-	page := read(t, "docs/setup.md")
+	page := read(t, "docs/variables.md")
 	for name := range find(t, inCode, "internal/server/settings") {
 		if !strings.Contains(page, "\n| `"+name+"` |") {
-			t.Errorf("docs/setup.md has no row for %s", name)
+			t.Errorf("docs/variables.md has no row for %s", name)
 		}
 	}
 }

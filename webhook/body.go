@@ -19,6 +19,7 @@ const (
 	chunkSize = 16 << 10
 	// headChunks is how much of each body is charged to the budget for heads: more than nearly any delivery needs.
 	headChunks = 8
+	// The heads have a budget of their own, so that large uploads cannot crowd out ordinary deliveries.
 	headBudget = 32 << 20
 	tailBudget = 2 * maxBody
 )

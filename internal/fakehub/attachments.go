@@ -19,5 +19,5 @@ func (h *Hub) serveAttachment(w http.ResponseWriter, req *http.Request) {
 		http.NotFound(w, req)
 		return
 	}
-	_, _ = io.WriteString(w, content.(string))
+	_, _ = io.WriteString(w, content.(string)) //nolint:gosec // the test chose the content
 }

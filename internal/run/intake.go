@@ -48,11 +48,7 @@ func (in *intake) applyLabel(ctx context.Context, e trigger.Event, gh *hubstate.
 	body := in.redactor.String(e.Body)
 	wanted := func(rec *record.Record) bool {
 		request := rec.State.Request
-		if request.Issue == 0 || isNew(labelling, request) {
-			return true
-		}
-		// The sweep may have got here before the delivery, which alone has the text that was labelled.
-		return delivered && body != request.Body && !e.At.Before(request.LabelledAt) && !handled(rec, "delivery:"+e.Delivery) && !hasHadCommand(rec)
+		return request.Issue == 0 || isNew(labelling, request) || delivered && correctsSweep(e, body, rec)
 	}
 	if in.store.Record() != nil && !wanted(in.store.Record()) {
 		return nil
@@ -92,6 +88,12 @@ func (in *intake) applyLabel(ctx context.Context, e trigger.Event, gh *hubstate.
 		goOn(rec, body, "", nil)
 		return nil
 	})
+}
+
+// correctsSweep reports whether the sweep got to a labelling before its delivery, which alone has the body that was labelled.
+func correctsSweep(e trigger.Event, body string, rec *record.Record) bool {
+	request := rec.State.Request
+	return body != request.Body && !e.At.Before(request.LabelledAt) && !handled(rec, "delivery:"+e.Delivery) && !hasHadCommand(rec)
 }
 
 // presentText returns the issue as it is now, for a labelling that no webhook delivered.

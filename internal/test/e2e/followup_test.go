@@ -166,9 +166,8 @@ func TestMergingTheBase(t *testing.T) {
 	}
 
 	sessions := len(w.sessions("", ""))
-	r.resume(func() {
-		r.pushAsWriter("main", fakehub.Files{".github/workflows/ci.yml": "on: push\n", "src/US-001.sh": "# again\n"})
-	}).blocked()
+	r.pushAsWriter("main", fakehub.Files{".github/workflows/ci.yml": "on: push\n"})
+	r.command("/ralph update").blocked()
 	w.wantText("the status", r.status(), "workflow files", "Merge it into the branch yourself")
 	if len(w.sessions("", "")) != sessions || r.pull().HeadSHA != head {
 		t.Error("a merge that cannot be pushed got a session or a commit")
