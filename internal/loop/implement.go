@@ -134,7 +134,7 @@ func whyCutShort(ctx context.Context, err error) string {
 func (a *attempt) judgeProtected(f *failure, promise agent.Promise, result agent.Result) *failure {
 	if reason := reasonFor(f.protected.paths, promise, result.Message); reason != "" || promise.Blocked {
 		f.question = cut.Truncate(a.Redactor.String(reason), maxReason)
-		f.needsWriter("The agent says that the story needs a change which is not allowed unless a writer opens")
+		f.needsWriter("The agent says that the story needs a change that only someone with write access can allow, to")
 	}
 	if result.Failure != "" || promise.Failed {
 		f.protected = nil
@@ -212,7 +212,7 @@ func (a *attempt) askForMore(err error, used *reservation) error {
 		return err
 	}
 	if a.refills++; a.refills > maxRefills {
-		return paused(record.HaltBudget, fmt.Sprintf("Sessions for %s used up the money that was set aside for them %d times.", a.story.ID, maxRefills), "")
+		return paused(record.HaltBudget, fmt.Sprintf("Sessions for %s used up the money that was set aside for them %d times. Split the story, or raise `budget.usd`.", a.story.ID, maxRefills), "")
 	}
 	a.leastUSD = 2 * used.usd
 	return err

@@ -59,7 +59,7 @@ func AgentHalt(err error) *record.Halt {
 	if account, ok := errors.AsType[*agent.AccountError](err); ok {
 		h := &record.Halt{
 			Reason: record.HaltAccount, Output: account.Message, Provider: account.Provider, Credit: account.Billing,
-			Message: "The agent's login was refused. Correct its key. No attempt was used.",
+			Message: "The agent's login was refused. Start Ralph again with a valid key. No attempt was used.",
 		}
 		if account.Billing {
 			h.Message = "The agent's account is out of credit, or its billing was refused. Add credit. No attempt was used."

@@ -52,7 +52,7 @@ func (w *work) violated(tree string, violations []guard.Violation) *failure {
 		f.protected = &protectedChange{tree: tree, paths: slices.Compact(slices.Sorted(slices.Values(paths)))}
 	}
 	if repeated {
-		f.needsWriter("Two sessions made the same change, which is not allowed unless a writer opens")
+		f.needsWriter("Two sessions made the same change, which only someone with write access can allow, to")
 	}
 	return f
 }

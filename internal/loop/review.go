@@ -21,7 +21,7 @@ import (
 
 const (
 	noChange   = "The session changed nothing."
-	unanchored = "The reviewer's evidence points at nothing that the story changed, and no test went from red to green."
+	unanchored = "The reviewer approved, but cited no line or test that the story changed, and no test went from red to green."
 )
 
 // judge gives checked work a verdict on its criteria: the reviewers', or with review off what the gates settle.

@@ -70,7 +70,7 @@ func (c *commander) requestPlanning(ctx context.Context, cmd inbox.Command, gh h
 		if isFirst {
 			request.Issue, request.Title, request.Requester = c.issue, c.redactor.String(gh.Issue.Title), cmd.Comment.Author.Login
 			rec.State.Started = cmd.Comment.CreatedAt
-			rec.State.HaltWith(halt.New(record.HaltUnlabelled, "Nothing is built until a writer puts the `ralph` label on."))
+			rec.State.HaltWith(halt.New(record.HaltUnlabelled, "Nothing is built until someone with write access puts the `ralph` label on."))
 		}
 		return then(rec, body)
 	}, nil

@@ -254,7 +254,7 @@ func TestUnconfirmedStoriesWaitForAWriter(t *testing.T) {
 	r := w.label(stories(5)).blocked()
 	r.wantCommits("feat: US-002 - Story 2", "feat: US-003 - Story 3", "feat: US-004 - Story 4", "feat: US-005 - Story 5")
 	w.wantText("the status", r.status(), "- [ ] **US-001**", "- [ ] **US-002**", "- [ ] **US-003**", "- [x] **US-004**", "- [x] **US-005**",
-		"changed nothing", "Only tests changed", "points at nothing that the story changed", "`/ralph accept US-003`")
+		"changed nothing", "Only tests changed", "cited no line or test that the story changed", "`/ralph accept US-003`")
 	w.wantText("the second review's prompt", w.promptOf("review", "US-003", 2), "Evidence must point into the change")
 
 	w.repo.Comment("stranger", r.number, "/ralph accept")

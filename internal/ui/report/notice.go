@@ -97,6 +97,8 @@ func needsOf(r *record.Record) (needs []need) {
 		whole.question, whole.commands = strings.Join(r.State.Request.Proposal.Questions, "\n"), []string{"plan YOUR ANSWERS"}
 	case h.Reason == record.HaltProposal:
 		whole.commands = []string{"approve", "plan WHAT TO CHANGE"}
+	case h.Reason == record.HaltRedGates:
+		whole.remedy = "Fix them on the base branch first, since a retry goes on even if they are still red. Then say"
 	case h.Reason == record.HaltEdited:
 		whole.commands = nil
 	}
