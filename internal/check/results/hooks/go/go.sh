@@ -1,4 +1,5 @@
 # Stands in front of go. `go test` gets -exec, which also keeps its cache from answering, and perhaps -coverpkg.
+# The cache must not answer, because it does not know what a test's subprocesses read.
 out=$RALPH_RESULTS/out
 only=$RALPH_RESULTS/only/go
 
