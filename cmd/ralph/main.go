@@ -94,6 +94,12 @@ func addPathFlags(cmd *cobra.Command, paths *local.Paths) {
 	cmd.Flags().StringVar(&paths.Config, "config", "", "the `PATH` of the configuration (default: ralph.json at the root)")
 }
 
+// addViewFlags gives a command --group and --tag.
+func addViewFlags(cmd *cobra.Command, paths *local.Paths) {
+	cmd.Flags().BoolVar(&paths.View.Group, "group", false, "make one story of each heading of a checklist, not of each task")
+	cmd.Flags().StringVar(&paths.View.Tag, "tag", "", "the `NAME` of the tag to read in a Task Master file")
+}
+
 // withExitStatus makes a command exit with 1 when local reports unfinished work.
 func withExitStatus(err error) error {
 	if partial, ok := errors.AsType[local.UnfinishedError](err); ok {

@@ -62,6 +62,7 @@ func newRunCommand() *cobra.Command {
 		},
 	}
 	addPathFlags(cmd, &f.paths)
+	addViewFlags(cmd, &f.paths)
 	flags := cmd.Flags()
 	flags.IntVar(&f.iterations, "max-iterations", 0, "start at most `N` implementing sessions")
 	flags.IntVar(&f.parallel, "parallel", 0, "work on up to `N` stories at once, if they declare dependsOn")

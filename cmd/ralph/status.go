@@ -78,6 +78,7 @@ func newStatusCommand() *cobra.Command {
 		},
 	}
 	addPathFlags(cmd, &flags)
+	addViewFlags(cmd, &flags)
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "add each story's criteria, attempts, cost and commit")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd

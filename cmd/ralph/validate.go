@@ -30,6 +30,8 @@ type validation struct {
 	Stories  []validatedStory `json:"stories"`
 	Errors   []string         `json:"errors"`
 	Warnings []string         `json:"warnings"`
+	// Notes say what the stories would cost, where there is a cheaper way to read them.
+	Notes []string `json:"notes"`
 
 	read prd.PRD
 	// checked describes each thing that was looked at.
@@ -37,10 +39,11 @@ type validation struct {
 }
 
 type validatedStory struct {
-	ID       string     `json:"id"`
-	Title    string     `json:"title"`
-	Status   prd.Status `json:"status"`
-	Criteria []string   `json:"criteria"`
+	ID        string     `json:"id"`
+	Title     string     `json:"title"`
+	Status    prd.Status `json:"status"`
+	Criteria  []string   `json:"criteria"`
+	DependsOn []string   `json:"depends_on"`
 	// Type is guessed from the title unless TypeDeclared is set.
 	Type         prd.Type `json:"type"`
 	TypeDeclared bool     `json:"type_declared"`
@@ -49,7 +52,7 @@ type validatedStory struct {
 func describeStory(s prd.Story) validatedStory {
 	return validatedStory{
 		ID: s.ID, Title: s.Title, Status: s.Status, Criteria: append([]string{}, s.Criteria...),
-		Type: s.ExpectedType(), TypeDeclared: s.Type != "",
+		DependsOn: append([]string{}, s.DependsOn...), Type: s.ExpectedType(), TypeDeclared: s.Type != "",
 	}
 }
 
@@ -65,7 +68,7 @@ func newValidateCommand() *cobra.Command {
 			if len(args) > 0 {
 				flags.PRD = args[0]
 			}
-			v := &validation{Stories: []validatedStory{}, Errors: []string{}, Warnings: []string{}}
+			v := &validation{Stories: []validatedStory{}, Errors: []string{}, Warnings: []string{}, Notes: []string{}}
 			v.check(cmd.Context(), flags)
 			if deep && len(v.Errors) == 0 {
 				var doubts []string
@@ -84,6 +87,7 @@ func newValidateCommand() *cobra.Command {
 		},
 	}
 	addPathFlags(cmd, &flags)
+	addViewFlags(cmd, &flags)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the stories, errors and warnings as JSON")
 	cmd.Flags().BoolVar(&deep, "deep", false, "also ask an agent what each open story leaves unclear")
 	return cmd
@@ -149,7 +153,7 @@ func (v *validation) checkPath(p *local.Workdir) {
 		root = filepath.Dir(filepath.Dir(full))
 		name = strings.TrimPrefix(filepath.ToSlash(strings.TrimPrefix(full, root)), "/")
 	}
-	stories, err := source.Open(os.DirFS(root), name)
+	stories, err := source.OpenAs(os.DirFS(root), name, p.Paths.View)
 	// Any directory of markdown can be read as tickets, so one that is not named for them may rather hold packages.
 	if entries != nil && (err != nil || stories.Path() == name) && !slices.Contains(queueNames, strings.ToLower(path.Base(name))) {
 		if packages, _ := ralphmd.Find(os.DirFS(full)); len(packages) > 0 { // if the search fails, so does reading the stories
@@ -174,13 +178,26 @@ func (v *validation) checkStories(root fs.FS, stories source.Source, err error) 
 		err = fmt.Errorf("%s holds no stories and no %s; add one, or name another path", stories.Path(), ralphmd.FileName)
 	}
 	v.note("", warnings, err)
-	open := 0
 	for _, s := range v.read.Stories {
-		if v.Stories = append(v.Stories, describeStory(s)); s.Status == prd.Todo {
+		v.Stories = append(v.Stories, describeStory(s))
+	}
+	open := countOpen(v.read)
+	v.checked = append(v.checked, fmt.Sprintf("%s (stories: %d, open: %d)", stories.Path(), len(v.Stories), open))
+	if grouped, err := source.As(stories, prd.View{Group: true}); err == nil {
+		if p, _, err := grouped.Read(root); err == nil && countOpen(p) < open {
+			v.Notes = append(v.Notes, fmt.Sprintf("%d open tasks mean at least %d sessions, and as many reviews; --group makes that %d, one for each heading",
+				open, open, countOpen(p)))
+		}
+	}
+}
+
+func countOpen(p prd.PRD) (open int) {
+	for _, s := range p.Stories {
+		if s.Status == prd.Todo {
 			open++
 		}
 	}
-	v.checked = append(v.checked, fmt.Sprintf("%s (stories: %d, open: %d)", stories.Path(), len(v.Stories), open))
+	return open
 }
 
 func (v *validation) checkPackages(base string, dirs []string) {
@@ -226,6 +243,7 @@ func (v *validation) print(out io.Writer) {
 	for _, what := range v.checked {
 		fmt.Fprintln(out, "valid:", escape.OneLine(what))
 	}
+	terminal.PrintLabelled(out, "note", v.Notes)
 }
 
 func printJSON[T any](out io.Writer, value T) error {

@@ -9,11 +9,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"ralph/internal/git"
 	"ralph/internal/git/checkout"
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/text/escape"
 )
 
 // With --isolate, a run moves its branch and nothing else. It reads the user's story files once, as it starts.
@@ -262,11 +264,28 @@ func (w *Workdir) isolatedRecord(ctx context.Context, p prd.PRD, sourcePath stri
 
 // RunCommand returns the command that goes on with the run on a branch.
 func (w *Workdir) RunCommand(ctx context.Context, branch string) string {
-	if w.Repo != nil {
-		last, _ := w.Repo.journal.read() // without either, the plain command will do
-		if current, _ := w.Repo.Branch(ctx); last.Isolate && last.Branch == branch && current != branch {
-			return "ralph run --isolate"
-		}
+	if w.Repo == nil {
+		return "ralph run"
 	}
-	return "ralph run"
+	last, _ := w.Repo.journal.read() // without either, the plain command will do
+	if last.Branch != branch {
+		return "ralph run"
+	}
+	if current, _ := w.Repo.Branch(ctx); last.Isolate && current != branch {
+		return commandFor(last.View) + " --isolate"
+	}
+	return commandFor(last.View)
+}
+
+// commandFor returns `ralph run` with the flags of a view.
+func commandFor(view prd.View) string {
+	switch {
+	case view.Group:
+		return "ralph run --group"
+	case view.Tag == "":
+		return "ralph run"
+	case prd.Slug(view.Tag) == view.Tag:
+		return "ralph run --tag " + view.Tag
+	}
+	return "ralph run --tag '" + strings.ReplaceAll(escape.OneLine(view.Tag), "'", `'\''`) + "'"
 }

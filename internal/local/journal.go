@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"ralph/internal/git/checkout"
+	"ralph/internal/prd"
 )
 
 const (
@@ -19,11 +20,12 @@ const (
 
 // journal describes a work tree's latest run. While that runs, the file's time is its heartbeat.
 type journal struct {
-	Version int    `json:"version"`
-	Running bool   `json:"running"`
-	Branch  string `json:"branch"`
-	Source  string `json:"source"`
-	Config  string `json:"config,omitempty"`
+	Version int      `json:"version"`
+	Running bool     `json:"running"`
+	Branch  string   `json:"branch"`
+	Source  string   `json:"source"`
+	Config  string   `json:"config,omitempty"`
+	View    prd.View `json:"view,omitzero"`
 	// Progress and Extra are the story files besides the source's own.
 	Progress string   `json:"progress"`
 	Extra    []string `json:"extra,omitempty"`
@@ -74,7 +76,7 @@ func (f *journalFile) end(j journal) error {
 	if strings.HasPrefix(path.Base(j.Temp), tempPrefix) {
 		_ = checkout.Remove(j.Temp) // the system clears its temporary directory in the end
 	}
-	return f.write(journal{Branch: j.Branch, Source: j.Source, Progress: j.Progress, Isolate: j.Isolate})
+	return f.write(journal{Branch: j.Branch, Source: j.Source, View: j.View, Progress: j.Progress, Isolate: j.Isolate})
 }
 
 // Last returns the branch and the source of the work tree's latest run; both are empty if it has had none.

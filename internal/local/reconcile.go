@@ -91,7 +91,9 @@ type editOutcome struct {
 
 // takeAddedStories trusts as much of the changes as adds stories.
 func (r *reconciler) takeAddedStories(changes []git.Edit) (outcome editOutcome, err error) {
-	owned := slices.DeleteFunc(slices.Clone(changes), func(e git.Edit) bool { return !r.files.source.Owns(e.Path) })
+	owned := slices.DeleteFunc(slices.Clone(changes), func(e git.Edit) bool {
+		return !r.files.source.Owns(e.Path) || slices.Contains(source.Context(r.files.source), e.Path)
+	})
 	// Of Beads, only bd's own files are among the story files, and they follow its database.
 	if len(owned) == 0 || r.files.isBeads() {
 		return outcome, r.files.trust(owned)

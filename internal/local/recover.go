@@ -98,7 +98,7 @@ func (r *recovery) end(ctx context.Context) (err error) {
 	if j.Source == beadsDir {
 		run.files.source, err = source.FindLocal(ctx, repo.Root, repo.env)
 	} else {
-		run.files.source, err = source.Open(run.git.Tree(run.files.tree), j.Source)
+		run.files.source, err = source.OpenAs(run.git.Tree(run.files.tree), j.Source, j.View)
 	}
 	if err != nil {
 		return err

@@ -92,7 +92,7 @@ func (r *Repo) Start(ctx context.Context, opts Options) (*Run, error) {
 	}
 	run := newRun(workTree{r, private}, &journal{
 		Running: true, Branch: opts.Target.Branch, Source: opts.Source.Path(), Progress: ProgressPath(r.Root, opts.Config, opts.Source),
-		Config: opts.ConfigPath, Isolate: opts.LeaveCheckout,
+		Config: opts.ConfigPath, Isolate: opts.LeaveCheckout, View: source.ViewOf(opts.Source),
 	}, opts)
 	if err := run.start(ctx); err != nil {
 		private.Close()

@@ -130,6 +130,10 @@ func (r *Runner) read(ctx context.Context) (p prd.PRD, err error) {
 	if r.stories, err = r.dir.FindSource(ctx); err != nil {
 		return p, err
 	}
+	// Which ticks a killed run's session made is known only by the ids of that run's stories.
+	if last, _ := r.dir.Repo.journal.read(); last.Source == r.stories.Path() && last.View.Group != r.dir.Paths.View.Group && r.dir.Repo.wasKilled(last.Branch) {
+		return p, fmt.Errorf("the last run was killed, and read %s another way; go on with `%s` first", r.sourceName(), commandFor(last.View))
+	}
 	p, warnings, err = r.stories.Read(os.DirFS(r.dir.Root))
 	terminal.PrintLabelled(r.opts.Diagnostics, "warning", append(warnings, r.dir.ProtectedWarnings(ctx, p, false)...))
 	return p, err

@@ -49,7 +49,7 @@ func (f *storyFiles) gather(ctx context.Context, tip string, found status) (err 
 	if info, err := os.Lstat(path.Join(f.repo.Root, j.Progress)); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not an ordinary file; make it one, or set `files.progress`", j.Progress)
 	}
-	j.Excluded, j.Ignore = []string{j.Source, j.Progress}, found.pinned()
+	j.Excluded, j.Ignore = f.named(), found.pinned()
 	dirty := slices.Concat(found.changed, found.untracked)
 	for _, name := range dirty {
 		if !f.owns(name) {
@@ -77,8 +77,13 @@ func (f *storyFiles) gather(ctx context.Context, tip string, found status) (err 
 	return err
 }
 
+// named returns the source, its context and the progress log.
+func (f *storyFiles) named() []string {
+	return append([]string{f.journal.Source, f.journal.Progress}, source.Context(f.source)...)
+}
+
 func (f *storyFiles) findIgnored(ctx context.Context) {
-	names := strings.NewReader(f.journal.Source + "\x00" + f.journal.Progress + "\x00")
+	names := strings.NewReader(strings.Join(f.named(), "\x00") + "\x00")
 	// It exits with 1 when nothing is ignored.
 	out, _ := f.runGit(ctx, git.Call{Args: []string{"check-ignore", "-z", "--stdin", "--no-index"}, Stdin: names})
 	f.ignored = out.Fields()
@@ -123,7 +128,7 @@ func (f *storyFiles) list() (listing, error) {
 		return nil, err
 	}
 	defer root.Close()
-	names := append([]string{f.journal.Progress}, f.journal.Extra...)
+	names := slices.Concat([]string{f.journal.Progress}, f.journal.Extra, source.Context(f.source))
 	switch {
 	case f.isBeads():
 	case f.source.Owns(f.journal.Source) && !f.isLoneTicket():

@@ -18,7 +18,11 @@ import (
 )
 
 // Paths name the stories and the configuration, from the current directory. An empty one is looked for.
-type Paths struct{ PRD, Config string }
+type Paths struct {
+	PRD, Config string
+	// View is how to read the stories.
+	View prd.View
+}
 
 // Workdir is the repository around the current directory or, with no repository, that directory.
 type Workdir struct {
@@ -82,6 +86,14 @@ func (w *Workdir) ReadConfig() (warnings []string, err error) {
 
 // FindSource returns the stories that --prd or `files.prd` names, or else those in the usual places.
 func (w *Workdir) FindSource(ctx context.Context) (source.Source, error) {
+	stories, err := w.locateSource(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return source.As(stories, w.Paths.View)
+}
+
+func (w *Workdir) locateSource(ctx context.Context) (source.Source, error) {
 	name := w.Config.PRDPath
 	if w.Paths.PRD != "" {
 		var inside bool
@@ -96,8 +108,8 @@ func (w *Workdir) FindSource(ctx context.Context) (source.Source, error) {
 	return source.Open(os.DirFS(w.Root), name)
 }
 
-// CurrentSource reads the configuration and finds the stories. It prefers the last run's, if that was on this branch
-// or had --isolate.
+// CurrentSource reads the configuration and finds the stories. It prefers the last run's, in that run's view, if that
+// was on this branch or had --isolate.
 func (w *Workdir) CurrentSource(ctx context.Context) (source.Source, error) {
 	if _, err := w.ReadConfig(); err != nil {
 		return nil, err
@@ -109,7 +121,7 @@ func (w *Workdir) CurrentSource(ctx context.Context) (source.Source, error) {
 			return nil, err
 		}
 		if stories, err := source.Open(os.DirFS(w.Root), last.Source); err == nil && last.Source != "" && (last.Branch == branch || last.Isolate) {
-			return stories, nil
+			return source.As(stories, cmp.Or(w.Paths.View, last.View))
 		}
 	}
 	return w.FindSource(ctx)

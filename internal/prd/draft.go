@@ -128,6 +128,25 @@ func (n directory) find(reference string) (string, bool) {
 	return reference, false
 }
 
+// guess is find for a dependency, which may also be written as "Task 3", or as an id with a remark after it.
+func (n directory) guess(reference string) (string, bool) {
+	if id, ok := n.find(reference); ok {
+		return id, true
+	}
+	name := strings.Trim(reference, "*_`")
+	if first := referencePattern.FindString(name); anyID.MatchString(first) && strings.HasPrefix(name, first) && strings.Trim(first, "0123456789.") != "" {
+		name = first
+	}
+	for _, key := range []string{referenceKey(name), groupPrefix.ReplaceAllString(name, "")} {
+		if id, ok := n.find(key); ok && key != "" {
+			return id, true
+		}
+	}
+	return reference, false
+}
+
+var groupPrefix = regexp.MustCompile(`(?i)^(?:phase|stage|milestone)\s+`)
+
 // link resolves a story's references. Under a key such as `dependencies` people also list packages and prose, so
 // only what looks like a mistyped id is left for validation to refuse.
 func (r *report) link(d *draft, names directory) {
@@ -141,7 +160,7 @@ func (r *report) link(d *draft, names directory) {
 		}
 	}
 	for _, reference := range references {
-		if id, ok := names.find(reference); ok || d.Status != Done && (d.exact || names.shapes[idShape(id)]) {
+		if id, ok := names.guess(reference); ok || d.Status != Done && (d.exact || names.shapes[idShape(id)]) {
 			add(id)
 		} else {
 			r.warn(d.at, "story %.60q depends on %.60q, which is not a story here and is ignored; use a story's id", d.ID, reference)

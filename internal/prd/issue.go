@@ -36,6 +36,8 @@ type Issue struct {
 	Ticket bool
 	// Path is clean and lies inside the repository.
 	Path string
+	// View is how to read the source at Path.
+	View View
 	Args map[string]string
 	// Prose is what the body says besides its stories, without HTML comments. It is empty when they hold all of it.
 	Prose    string
@@ -53,10 +55,9 @@ func FromIssue(title, body string) (Issue, error) {
 	if strings.TrimSpace(visible) == "" || onlyScaffolding(textfile.Lines(visible), false) {
 		return Issue{}, refuse("the issue's body is empty; paste a PRD into it, or describe what you want built")
 	}
-	in := issueReader{title: oneLine(title), text: text, visible: visible, lines: textfile.Lines(visible)}
-	issue, err := in.read()
+	issue, err := readTyped(oneLine(title), text)
 	if issue.Kind == KindStories {
-		issue.PRD.Project = cmp.Or(issue.PRD.Project, shorten(in.title, maxTitleRunes))
+		issue.PRD.Project = cmp.Or(issue.PRD.Project, shorten(oneLine(title), maxTitleRunes))
 	}
 	return issue, err
 }
@@ -64,6 +65,8 @@ func FromIssue(title, body string) (Issue, error) {
 type issueReader struct {
 	title, text, visible string
 	lines                []textfile.Line
+	// plans is set if a checklist, or a heading for each task, may be the issue's stories.
+	plans bool
 }
 
 // read prefers JSON that is certainly for Ralph, then markdown, then JSON that may be.
@@ -84,11 +87,12 @@ func (in issueReader) read() (Issue, error) {
 			samples = append(samples, b)
 		}
 	}
-	doc := scanMarkdown(in.lines)
+	doc := scanStories(in.lines)
 	withCriteria := slices.ContainsFunc(doc.stories, func(s markdownStory) bool { return s.labelled })
 	if len(certain) > 0 && !withCriteria {
 		return in.readBlock(certain)
 	}
+	in.plans = len(likely) == 0 && !slices.ContainsFunc(in.lines, listsIssue)
 	if issue, ok, err := in.readMarkdown(in.text, 0, in.lines); ok {
 		return issue, err
 	}
@@ -98,7 +102,8 @@ func (in issueReader) read() (Issue, error) {
 	if len(likely) > 0 {
 		return in.readBlock(likely)
 	}
-	r := report{}
+	r := report{text: in.text}
+	r.warnOfTasks(in.lines, "the issue lists other issues, and only those are built")
 	for _, b := range samples {
 		r.warn(nowhere, `the JSON at line %d was taken for a sample; if it is the PRD, name its list "userStories"`, b.linesAbove+1)
 	}
@@ -136,21 +141,48 @@ func (in issueReader) readMarkdown(text string, linesAbove int, lines []textfile
 	if err := r.err(); err != nil && slices.ContainsFunc(lines, isStatusLine) {
 		return Issue{}, true, err
 	}
-	if doc := scanMarkdown(lines); len(doc.stories) > 0 && (!hasStatus || len(doc.stories) > 1) {
+	doc := scanStories(lines)
+	if in.plans && !hasStatus {
+		doc = scanMarkdown(lines)
+		if c := scanChecklist(lines, true); c.winsOver(doc) && (c.isSpecKit() || len(t.criteria) == 0 || t.criteria[0] == noResponse ||
+			!slices.ContainsFunc(c.outside(), opensCriteria)) {
+			r = report{text: text, linesAbove: linesAbove}
+			issue := Issue{Kind: KindStories, PRD: r.readChecklist(c, false, requirements{})}
+			issue.Prose, issue.PRD.Description, issue.Warnings = issue.PRD.Description, "", r.warnings.list()
+			return issue, true, r.err()
+		}
+	}
+	if len(doc.stories) > 0 && (!hasStatus || len(doc.stories) > 1) {
 		r = report{text: text, linesAbove: linesAbove}
 		p, _ := r.readMarkdown(doc)
 		return Issue{Kind: KindStories, PRD: p, Warnings: r.warnings.list()}, true, r.err()
 	}
-	if !hasStatus && (!t.labelled || len(t.criteria) == 0 || t.criteria[0] == "_No response_") {
+	if !hasStatus && (!t.labelled || len(t.criteria) == 0 || t.criteria[0] == noResponse) {
 		return Issue{}, false, nil
 	}
+	issue := r.ticketIssue(t, in.title, lines)
+	return issue, true, r.err()
+}
+
+// noResponse is what an issue form writes for a field that was left empty.
+const noResponse = "_No response_"
+
+// ticketIssue makes one story of a whole issue.
+func (r *report) ticketIssue(t ticket, title string, lines []textfile.Line) Issue {
 	ticket := r.readTicket(t)
 	d := draft{Story: ticket.Story, at: 0}
-	d.ID, d.Title, d.Status = cmp.Or(ticket.Alias, "US-001"), cmp.Or(d.Title, in.title), cmp.Or(d.Status, Todo)
+	d.ID, d.Title, d.Status = cmp.Or(ticket.Alias, "US-001"), cmp.Or(d.Title, title), cmp.Or(d.Status, Todo)
+	if f := t.all()["dependson"]; anyID.MatchString(f.value) {
+		r.warn(f.line.Start, "the issue is one story, so Ralph does not wait for %.60q; label the issue once that is done", f.value)
+		d.Description = joinParagraphs(d.Description, "Depends on: "+f.value)
+	}
+	if t.labelled {
+		r.warnOfTasks(lines, "the issue has acceptance criteria, so it is one story and these are its steps")
+	}
 	d.DependsOn = nil
 	d.Tidy()
 	p := PRD{Stories: r.finish([]draft{d})}
-	return Issue{Kind: KindStories, PRD: p, Ticket: true, Warnings: r.warnings.list()}, true, r.err()
+	return Issue{Kind: KindStories, PRD: p, Ticket: true, Warnings: r.warnings.list()}
 }
 
 func isStatusLine(l textfile.Line) bool {
@@ -174,7 +206,9 @@ func (in issueReader) readFencedMarkdown(blocks []block, alone bool) (Issue, boo
 // readBlock is readOnly, with the text around the block.
 func (in issueReader) readBlock(blocks []block) (Issue, error) {
 	issue, err := readOnly(blocks)
-	issue.Prose = in.beside(blocks[0])
+	r := report{text: in.text}
+	r.warnOfTasks(outside(in.lines, blocks), "only the stories of the JSON are built")
+	issue.Prose, issue.Warnings = in.beside(blocks[0]), append(issue.Warnings, r.warnings.list()...)
 	return issue, err
 }
 
@@ -211,6 +245,7 @@ func readOnly(blocks []block) (Issue, error) {
 	issue := Issue{Kind: KindStories}
 	if isPointer(b.root) {
 		issue = r.readPointer(b.root.Members())
+		issue.View = r.readView(b.root)
 	} else if s, ok := r.findShape(b.root); ok {
 		issue.PRD = r.readJSON(s)
 	}

@@ -15,7 +15,7 @@ var (
 	plainStoryID = regexp.MustCompile(`(?i)^(US|BUG)[-_]`)
 	hashedStory  = regexp.MustCompile(`(?i)^#{2,6}\s*(US|BUG)-\d`)
 	requirement  = regexp.MustCompile(`(?i)^N?FR`)
-	prdPrefix    = regexp.MustCompile(`(?i)^(?:PRD|Product Requirements? Document)\b\s*(?:\(PRD\))?\s*[:–—-]?\s*`)
+	prdPrefix    = regexp.MustCompile(`(?i)^(?:PRD|Product Requirements? Document|Feature Specification)\b\s*(?:\(PRD\))?\s*[:–—-]?\s*`)
 )
 
 // markdownStory is one story's place in a markdown PRD.
@@ -31,6 +31,8 @@ type markdownStory struct {
 type markdown struct {
 	lines   []textfile.Line
 	stories []markdownStory
+	// word is what the headings call a story, such as "task". It is empty for user stories.
+	word string
 }
 
 // ParseMarkdown reads and validates a markdown PRD, as Parse does JSON. A story is done if its `**Status:**` line
@@ -45,7 +47,8 @@ func ParseMarkdown(data []byte) (p PRD, warnings []string, err error) {
 	return p, r.warnings.list(), r.err()
 }
 
-func scanMarkdown(lines []textfile.Line) markdown {
+// scanStories finds the headings of user stories.
+func scanStories(lines []textfile.Line) markdown {
 	doc := markdown{lines: lines}
 	// listLevel is the level of the "User Stories" heading that the scan is under.
 	var listLevel uint8
@@ -122,7 +125,8 @@ func storyAt(l textfile.Line, below []textfile.Line, listed bool) (markdownStory
 func (r *report) readMarkdown(doc markdown) (PRD, []draft) {
 	switch {
 	case len(doc.stories) == 0:
-		r.fail(nowhere, `there are no stories; give each one a heading such as "### US-001: Title", with its acceptance criteria in a list below`)
+		r.fail(nowhere, `there are no stories; give each one a heading such as "### US-001: Title", with its acceptance criteria in a list below, `+
+			"or a box such as \"- [ ] Title\"; `ralph plan` makes stories of prose")
 		return PRD{}, nil
 	case len(doc.stories) > 2*MaxStories:
 		r.fail(nowhere, "%v", tooManyStories())
@@ -133,30 +137,17 @@ func (r *report) readMarkdown(doc markdown) (PRD, []draft) {
 		d := &drafts[i]
 		d.at, d.ID, d.Title, d.Description, d.Criteria = s.heading.Start, s.id, unescape(s.title), s.description, s.criteria
 		r.readFields(d, s.fields)
+		if m := statedPriority.FindStringSubmatch(d.Title); m != nil && !d.ranked {
+			d.Title = strings.Replace(d.Title, m[0], "", 1)
+			r.rank(d, m[1])
+		}
 		d.Status = r.markdownStatus(s)
 		r.tidy(d)
 	}
-	r.warnOfOpenFence(doc.lines)
-	p := r.readProject(doc)
+	p := readProject(doc.outside())
 	p.Stories = r.finish(drafts)
+	r.warnOfUnread(doc, p, newDirectory(drafts))
 	return p, drafts
-}
-
-// warnOfOpenFence names the first story in a code block that was not meant to hold it: the text ends in a block, or
-// another fence opens inside this one.
-func (r *report) warnOfOpenFence(lines []textfile.Line) {
-	endsInCode, story := lines[len(lines)-1].Role == textfile.Code, nowhere
-	for _, l := range lines {
-		if l.Role != textfile.Code {
-			story = nowhere
-		} else if story == nowhere && hashedStory.MatchString(l.Text) {
-			story = l.Start
-		}
-		if story != nowhere && (endsInCode || strings.HasPrefix(strings.TrimSpace(l.Text), "```")) {
-			r.warn(story, "this story is inside a code block, and is not read; close the fence above it")
-			return
-		}
-	}
 }
 
 func (r *report) markdownStatus(s markdownStory) Status {
@@ -176,23 +167,24 @@ func allTicked(boxes []box) bool {
 	return len(boxes) > 0 && !slices.ContainsFunc(boxes, func(b box) bool { return !b.ticked })
 }
 
-// readProject reads what lies outside the stories. All of it, the goals and non-goals too, is their shared description.
-func (r *report) readProject(doc markdown) PRD {
-	var outside []textfile.Line
+// outside returns the lines that belong to no story.
+func (doc markdown) outside() (outside []textfile.Line) {
 	from := 0
 	for _, s := range doc.stories {
 		outside, from = append(outside, doc.lines[from:s.first-1]...), s.last
 	}
-	outside = append(outside, doc.lines[from:]...)
+	return append(outside, doc.lines[from:]...)
+}
+
+// readProject reads what lies outside the stories. All of it, the goals and non-goals too, is their shared description.
+func readProject(outside []textfile.Line) PRD {
 
 	var p PRD
 	var text []string
 	for i, l := range outside {
 		name, f, _ := label(l)
-		if l.Role == textfile.Heading {
+		if l.Role == textfile.Heading && f.value == "" {
 			f = valueUnder(outside[i+1:])
-		} else if name == "acceptancecriteria" {
-			r.warn(l.Start, `these criteria belong to no story; put a heading such as "### US-001: Title" above them`)
 		}
 		line := strings.TrimRight(l.Text, " \t")
 		switch {

@@ -34,7 +34,7 @@ func UpdateMarkdown(data []byte, p PRD) ([]byte, error) {
 	}
 	last := doc.stories[len(doc.stories)-1]
 	for _, s := range added {
-		e.insertAfter(doc.lastLine(last), storyLines(s, last.heading.Level)...)
+		e.insertAfter(doc.lastLine(last), storyLines(s, last.heading.Level, doc.storyWord())...)
 	}
 	return enc.Encode(textfile.Apply(text, e.splices)), nil
 }
@@ -90,9 +90,9 @@ func (e *editor) setBoxes(boxes []box, was, status Status) {
 	reopened := status != Done && (was == Done || allTicked(boxes))
 	for _, b := range boxes {
 		if status == Done && !b.ticked {
-			e.replace(b.at, b.at+1, "x")
+			e.replace(b.at, b.end, "x")
 		} else if reopened && b.ticked {
-			e.replace(b.at, b.at+1, " ")
+			e.replace(b.at, b.end, " ")
 		}
 	}
 }
@@ -131,10 +131,10 @@ func (doc markdown) lastLine(s markdownStory) textfile.Line {
 	return doc.lines[i]
 }
 
-func storyLines(s Story, level uint8) []string {
+func storyLines(s Story, level uint8, word string) []string {
 	heading := strings.Repeat("#", int(level)) + " "
 	if !plainStoryID.MatchString(s.ID) {
-		heading += "Story "
+		heading += word + " "
 	}
 	heading += s.ID + ": " + escape(oneLine(s.Title))
 	if strings.HasSuffix(heading, "#") {
@@ -157,5 +157,5 @@ func storyLines(s Story, level uint8) []string {
 	if s.Description != "" {
 		lines = append(append(lines, ""), quoteBlock(s.Description)...)
 	}
-	return append(append(lines, "", "**Acceptance Criteria:**"), checklist(s)...)
+	return append(append(lines, "", "**Acceptance Criteria:**"), criteriaBoxes(s)...)
 }

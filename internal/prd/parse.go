@@ -10,7 +10,10 @@ import (
 
 // Parse reads and validates stories in any JSON shape. Every error is an *Error; after one from validation, p still
 // holds what was read.
-func Parse(data []byte) (p PRD, warnings []string, err error) {
+func Parse(data []byte) (p PRD, warnings []string, err error) { return ParseTag(data, "") }
+
+// ParseTag is Parse for one tag of a Task Master file.
+func ParseTag(data []byte, tag string) (p PRD, warnings []string, err error) {
 	text, _, err := Decode(data)
 	if err != nil {
 		return PRD{}, nil, err
@@ -20,8 +23,11 @@ func Parse(data []byte) (p PRD, warnings []string, err error) {
 		return PRD{}, nil, refuse("%v", err)
 	}
 	r := report{text: text}
-	if s, ok := r.findShape(root); ok {
-		p = r.readJSON(s)
+	if s, ok := r.findTagged(root, tag); ok {
+		// Each tag numbers its tasks from 1, so each needs a branch of its own.
+		if p = r.readJSON(s); tag != "" && !strings.EqualFold(tag, defaultTag) {
+			p.Project = cmp.Or(p.Project, shorten(oneLine(s.holder.Name), maxTitleRunes))
+		}
 	}
 	return p, r.warnings.list(), r.err()
 }
@@ -46,6 +52,7 @@ func (r *report) readJSON(s shape) PRD {
 			labelled(project.Get("acceptanceCriteria")), labelled(project.Get("definitionOfDone")))),
 		Stories: r.finish(r.readStories(s)),
 	}
+	r.warnOfSiblings(s)
 	if checks := project.Get("verifyCommand", "qualityChecks", "qualityCommands", "qualityGates"); describe(checks) != "" {
 		r.warn(checks.Offset(), "commands in %q are not run; put them in quality_gates in ralph.json", checks.Name)
 	}
@@ -80,12 +87,7 @@ func (r *report) readStory(n textfile.Node) draft {
 	readText(&d.Story, members)
 	r.readStatus(&d.Story, members)
 	r.rank(&d, members.Get("priority").Text())
-	for _, key := range dependencyKeys {
-		if list := members.Get(key); !list.IsNull() {
-			d.DependsOn, d.exact = dependencies(list), key == "dependsOn"
-			break
-		}
-	}
+	r.readOtherKeys(&d, n, members)
 	r.tidy(&d)
 	if d.Title == "" && hasText(members) {
 		d.Title = "Untitled story"
@@ -95,6 +97,23 @@ func (r *report) readStory(n textfile.Node) draft {
 		}
 	}
 	return d
+}
+
+// readOtherKeys reads the dependencies, under however many keys, and sees to the keys that are misspelt.
+func (r *report) readOtherKeys(d *draft, story textfile.Node, members textfile.Members) {
+	for n := range story.Children() {
+		switch key := textfile.Fold(n.Name); {
+		case n.IsNull(), key == "blockedby":
+		case fieldOf(key) == "dependson":
+			list := dependencies(n)
+			d.exact = key == "dependson" && len(d.DependsOn) == 0 || d.exact && len(list) == 0
+			d.DependsOn = append(list[:0:0], slices.Concat(d.DependsOn, list)...)
+		case key != "acceptancecriteria" && namesCriteria(key) && !members.Get(criteriaKeys...).Exists():
+			readCriteria(&d.Story, n)
+		case key != "status" && nearly(key, "status") && n.IsString(), key != "passes" && key != "passed" && nearly(key, "passes") && isSet(n):
+			r.warn(n.Offset(), `%.40q is not read; write "status" or "passes"`, n.Name)
+		}
+	}
 }
 
 // readText takes the first title and the first criteria. What the other spellings say goes into the description,
@@ -111,7 +130,7 @@ func readText(s *Story, members textfile.Members) {
 	for _, key := range bodyKeys {
 		body = append(body, describe(members.Get(key)))
 	}
-	for _, key := range criteriaKeys {
+	for _, key := range slices.Concat(criteriaKeys, criteriaTextKeys) {
 		if n := members.Get(key); len(s.Criteria) == 0 {
 			readCriteria(s, n)
 		} else {

@@ -1,7 +1,6 @@
 package prd
 
 import (
-	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,20 +8,6 @@ import (
 
 	"ralph/internal/text/textfile"
 )
-
-// field is a labelled value in markdown, such as `**Status:** todo`.
-type field struct {
-	value string
-	// start and end enclose the value, and line is the whole of the line that holds it.
-	start, end int
-	line       textfile.Line
-}
-
-// box is a checkbox; at is the offset of the character between its brackets.
-type box struct {
-	at     int
-	ticked bool
-}
 
 // section is the markdown of one story.
 type section struct {
@@ -32,57 +17,8 @@ type section struct {
 	// labelled is set if the criteria stood under a label such as "Acceptance".
 	labelled bool
 	fields   map[string]field
-}
-
-// fieldNames maps each folded label to the field that it sets.
-var fieldNames = map[string]string{
-	"status": "status", "priority": "priority", "model": "model", "files": "files", "type": "type",
-	"dependson": "dependson", "dependencies": "dependson", "blockedby": "dependson",
-	"blockedreason": "blockedreason", "branch": "branch", "branchname": "branch",
-}
-
-var (
-	itemPattern  = regexp.MustCompile(`^([\s\x{a0}]*)(?:[-*+•]|\d{1,4}[.)])[\s\x{a0}]+(?:\[([ xX])\](?:[\s\x{a0}]+|$))?`)
-	labelPattern = regexp.MustCompile(`^\s*([-*+]\s+)?(?:(?:\*\*|__)([^*_]{1,60}?)(?::\s*(?:\*\*|__)|(?:\*\*|__)\s*(?::|$))|(\pL[\pL _-]{0,40}):)[\s\x{a0}]*`)
-)
-
-// label splits `**Name:** value`, `Name: value` or a heading into a folded name and the value.
-func label(l textfile.Line) (name string, f field, ok bool) {
-	f = field{start: l.End(), end: l.End(), line: l}
-	if l.Role == textfile.Heading {
-		return foldLabel(l.Title()), f, true
-	}
-	if l.Role != textfile.Plain || !strings.ContainsAny(l.Text, ":*_") {
-		return "", f, false
-	}
-	m := labelPattern.FindStringSubmatch(l.Text[:min(len(l.Text), 200)])
-	if m == nil {
-		return "", f, false
-	}
-	f.value = strings.TrimRightFunc(l.Text[len(m[0]):], unicode.IsSpace)
-	f.start = l.Start + len(m[0])
-	f.end = f.start + len(f.value)
-	return foldLabel(m[2] + m[3]), f, true
-}
-
-// foldLabel keeps only letters, so that "3. ✅ Acceptance criteria:" is "acceptancecriteria".
-func foldLabel(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, text)
-}
-
-func isCriteriaLabel(name string) bool {
-	return strings.HasSuffix(name, "acceptancecriteria") || strings.HasPrefix(name, "acceptancecriteri") ||
-		slices.Contains([]string{"acceptance", "acceptancetests", "criteria", "ac", "definitionofdone", "donewhen", "successcriteria"}, name)
-}
-
-func isRule(l textfile.Line) bool {
-	text := strings.TrimSpace(l.Text)
-	return l.Role == textfile.Plain && len(text) >= 3 && strings.Trim(text, "-*_ ") == ""
+	// doubts are the lines that look like criteria or a status, and were read as description.
+	doubts []doubt
 }
 
 // gather is what a section's reader is doing with list items.
@@ -95,79 +31,141 @@ const (
 	gatherBoxes
 )
 
+// criteriaList is where a reader is in the list under one label.
+type criteriaList struct {
+	mode gather
+	// level is that of the label, if it is a heading, and indent that of the last item.
+	level, indent int
+	// open is set while the last criterion can take more lines, and fresh until there is a first.
+	open, fresh bool
+	// subLevel is the level of the subheadings that divide the list from its start.
+	subLevel int
+	// unsure is set after a label that ended the list, but may have been a subheading of it.
+	unsure bool
+}
+
+// boldLevel is the level of a bold line that serves as a heading.
+const boldLevel = 7
+
 // sectionReader sorts a story's lines into criteria, fields and description.
 type sectionReader struct {
 	section
-	mode gather
-	// level is that of the heading over the criteria, and indent that of their first item.
-	level, indent int
-	// items are the criteria, each in its pieces; open is set while the last can take more.
+	criteriaList
+	// items are the criteria, each in its pieces.
 	items [][]string
-	open  bool
-	// prose is what stands under a criteria label outside any list.
-	prose, body []string
+	// prose is what stands under a criteria label outside any list, and inline what stands on the label's own line.
+	prose, inline, body []string
+	// belowHeading is set from the first heading on. There, a status would be part of some other subject.
+	belowHeading bool
+	strayStatus  []doubt
 }
 
-// readSection reads a story's lines. Without a label for the criteria, its checkboxes are taken for them.
+// readSection reads a story's lines. Without a label for the criteria, its checkboxes and scenarios are taken for them.
 func readSection(lines []textfile.Line) section {
-	r := sectionReader{section: section{fields: map[string]field{}}, indent: -1}
+	r := sectionReader{section: section{fields: map[string]field{}}}
 	r.labelled = slices.ContainsFunc(lines, opensCriteria)
 	if !r.labelled {
 		r.mode = gatherBoxes
 	}
-	// Below a heading, only a bold label makes a field, and never the status: that would be part of some other subject.
-	preamble, statusLine := true, -1
-	for i, l := range lines {
-		name, f, isLabel := label(l)
-		switch {
-		case l.Role == textfile.Underline || isRule(l) || l.Start == statusLine:
-			continue
-		case l.Role == textfile.Heading:
-			if preamble = false; r.takeField(name, valueUnder(lines[i+1:])) && name == "status" {
-				statusLine = r.fields[name].line.Start
-				continue
-			}
-		case isLabel && (preamble || name != "status" && strings.Contains(l.Text, "**")) && r.takeField(name, f):
-			continue
-		}
-		r.take(l, name, f, isLabel)
+	for i := 0; i < len(lines); {
+		i += r.read(lines[i:])
 	}
 	for _, pieces := range r.items {
 		r.criteria = append(r.criteria, unescape(oneLine(strings.Join(pieces, " "))))
 	}
 	if len(r.criteria) == 0 {
 		r.criteria = r.prose
+	} else {
+		r.criteria = append(r.inline, r.criteria...)
+	}
+	if _, stated := r.fields["status"]; !stated {
+		r.doubts = append(r.doubts, r.strayStatus...)
 	}
 	r.description = unquoteBlock(r.body)
 	return r.section
 }
 
-func opensCriteria(l textfile.Line) bool {
-	name, _, ok := label(l)
-	return isCriteriaLabel(name) || !ok && l.Role == textfile.Plain && len(l.Text) < 40 && foldLabel(l.Text) == "acceptancecriteria"
+// read takes the first of lines, and any that belong to it. It returns how many it took.
+func (r *sectionReader) read(lines []textfile.Line) int {
+	l := lines[0]
+	if l.Role == textfile.Underline || isRule(l) {
+		return 1
+	}
+	r.belowHeading = r.belowHeading || l.Role == textfile.Heading
+	for _, take := range []func([]textfile.Line) int{r.takeDependencies, r.takeStatedField, r.takeScenarios, r.takeHeadedCriterion} {
+		if n := take(lines); n > 0 {
+			return n
+		}
+	}
+	r.take(l)
+	return 1
 }
 
-// valueUnder returns the first line below a heading as its value.
-func valueUnder(lines []textfile.Line) field {
-	for _, l := range lines {
-		if l.IsBlank() || l.Role == textfile.Underline {
-			continue
-		}
-		if l.Role != textfile.Plain {
-			break
-		}
-		value := strings.TrimSpace(l.Text)
-		start := l.Start + strings.Index(l.Text, value)
-		return field{value: value, start: start, end: start + len(value), line: l}
+// takeDependencies adds to the story's dependencies. Only a plain `Depends on: a, b` is left out of the description.
+func (r *sectionReader) takeDependencies(lines []textfile.Line) int {
+	f, n := statedDependencies(lines)
+	name, own, _ := label(lines[0])
+	listed := r.mode == gatherItems && isItem(lines[0])
+	vague := !anyID.MatchString(f.value)
+	aside := r.belowHeading && lines[0].Role != textfile.Heading && !strings.Contains(lines[0].Text, "**")
+	if n == 0 || vague && (listed || aside) || listed && !strings.HasPrefix(name, "depend") {
+		return 0
 	}
-	return field{}
+	if earlier, ok := r.fields["dependson"]; ok {
+		earlier.value += ", " + f.value
+		f = earlier
+	}
+	r.fields["dependson"] = f
+	if lines[0].Role == textfile.Heading {
+		r.takeHeading(lines[0])
+		lines, n = lines[1:], n-1
+		r.keep(lines[:n])
+		return n + 1
+	}
+	if own.value == "" || name == "requires" || strings.HasPrefix(name, "prerequisite") {
+		r.keep(lines[:n])
+	}
+	return n
+}
+
+// keep puts lines in the description as they are.
+func (r *sectionReader) keep(lines []textfile.Line) {
+	r.open = false
+	for _, l := range lines {
+		r.body = append(r.body, strings.TrimRightFunc(l.Text, unicode.IsSpace))
+	}
+}
+
+// statusRow matches a status in a table.
+var statusRow = regexp.MustCompile(`(?i)^\s*\|\W*status\W*\|([^|]*)`)
+
+// takeStatedField takes a line that is only a field. Below a heading, that has to be bold, and is never the status.
+func (r *sectionReader) takeStatedField(lines []textfile.Line) int {
+	l := lines[0]
+	name, f, isLabel := label(l)
+	switch {
+	case l.Role == textfile.Heading && f.value == "":
+		if f = valueUnder(lines[1:]); r.takeField(name, f) && name == "status" {
+			return 1 + slices.Index(lines, f.line)
+		}
+		return 0
+	case isLabel && (l.Role == textfile.Heading || !r.belowHeading || name != "status" && strings.Contains(l.Text, "**")) && r.takeField(name, f):
+		return 1
+	}
+	if m := statusRow.FindStringSubmatch(l.Text); m != nil && l.Role == textfile.Plain {
+		name, f.value = "status", m[1]
+	}
+	if status, _ := StatusOf(f.value); nearly(name, "status") && status != Todo && (r.mode != gatherItems || !isItem(l)) {
+		r.strayStatus = append(r.strayStatus, doubt{l.Start, `this status is not read; put a line such as "**Status:** done" straight under the story's title`})
+	}
+	return 0
 }
 
 // takeField records the first field of each name. Among the criteria, "- Status: 200" is a criterion.
 func (r *sectionReader) takeField(name string, f field) bool {
-	name, isField := fieldNames[name]
+	name = fieldNames[name]
 	_, seen := r.fields[name]
-	if !isField || seen || f.value == "" || r.mode == gatherItems && itemPattern.MatchString(f.line.Text) {
+	if name == "" || name == "dependson" || seen || f.value == "" || r.mode == gatherItems && isItem(f.line) {
 		return false
 	}
 	if _, known := statusWord(f.value); name == "status" && !known && strings.ContainsAny(f.value, "0123456789") {
@@ -180,64 +178,121 @@ func (r *sectionReader) takeField(name string, f field) bool {
 	return true
 }
 
-func (r *sectionReader) take(l textfile.Line, name string, f field, isLabel bool) {
-	item := itemPattern.FindStringSubmatchIndex(l.Text[:min(len(l.Text), 200)])
-	indented := l.Text != strings.TrimLeftFunc(l.Text, unicode.IsSpace)
+func (r *sectionReader) take(l textfile.Line) {
+	name, f, isLabel := label(l)
 	switch {
 	case opensCriteria(l):
-		r.mode, r.level, r.indent, r.open = gatherItems, int(l.Level), -1, false
-		if l.Role != textfile.Heading && f.value != "" {
-			r.prose = append(r.prose, f.value)
+		r.criteriaList = criteriaList{mode: gatherItems, level: int(l.Level), fresh: f.value == ""}
+		if f.value == "" {
+			break
+		}
+		if r.prose = append(r.prose, f.value); !strings.HasSuffix(f.value, ":") && !strings.HasPrefix(f.value, "(") {
+			r.inline = append(r.inline, f.value)
 		}
 	case l.Role == textfile.Heading:
-		if r.open = false; r.labelled && (r.level == 0 || int(l.Level) <= r.level) {
-			r.mode = gatherNothing
-		}
-		r.body = append(r.body, "## "+l.Title())
+		r.takeHeading(l)
 	case l.Role != textfile.Plain:
 		r.body = append(r.body, l.Text)
-	case item != nil && r.takeItem(l, item):
+	case r.takeItem(l):
 	case l.IsBlank():
 		if n := len(r.body); n > 0 && r.body[n-1] != "" {
 			r.body = append(r.body, "")
 		}
-	case r.open && indented:
+	case r.open && indentOf(l) > 0:
 		r.items[len(r.items)-1] = append(r.items[len(r.items)-1], l.Text)
-	case name == "description":
+	case name == "description" || name == "userstory" && f.value != "":
 		r.body = append(r.body, f.value)
+	case isLabel && r.mode == gatherItems && r.level == 0:
+		r.takeLabel(l, name, f)
 	default:
-		r.takeProse(l, isLabel)
+		r.takeProse(l)
 	}
 }
 
-func (r *sectionReader) takeProse(l textfile.Line, isLabel bool) {
-	r.open = false
-	r.body = append(r.body, strings.TrimRightFunc(l.Text, unicode.IsSpace))
-	switch {
-	case r.mode != gatherItems:
-	case isLabel && r.level == 0 && len(r.items) > 0:
-		r.mode = gatherBoxes
-	case !strings.HasPrefix(l.Text, "<"):
-		r.prose = append(r.prose, strings.TrimSpace(l.Text))
+// divides reports whether a heading or a bold label is a subheading of the criteria, and notes the level of the first.
+func (r *sectionReader) divides(name string, level int) bool {
+	beside := r.level == 0 || level > r.level || level == r.level && level >= 4
+	if r.mode != gatherItems || !beside || otherSubject.MatchString(name) {
+		return false
+	}
+	if r.fresh && r.subLevel == 0 {
+		r.subLevel = level
+	}
+	return r.subLevel > 0 && level >= r.subLevel
+}
+
+func (r *sectionReader) takeHeading(l textfile.Line) {
+	name, level := foldLabel(l.Title()), int(l.Level)
+	r.open, r.unsure = false, false
+	if r.labelled && !r.divides(name, level) && (r.level == 0 || level <= r.level) {
+		r.mode, r.unsure = gatherNothing, r.mode == gatherItems && level >= 4 && !otherSubject.MatchString(name)
+	}
+	r.body = append(r.body, "## "+l.Title())
+}
+
+// takeLabel decides whether a label amid the criteria ends them. A sentence such as "And on a phone:" does not.
+func (r *sectionReader) takeLabel(l textfile.Line, name string, f field) {
+	bold, known := strings.ContainsAny(l.Text[:f.start-l.Start], "*_"), otherSubject.MatchString(name)
+	ends := bold && !r.divides(name, boldLevel) || !bold && known && f.value == ""
+	if r.takeProse(l); ends && len(r.items) > 0 {
+		r.mode, r.unsure = gatherBoxes, !known
+	}
+}
+
+func (r *sectionReader) takeProse(l textfile.Line) {
+	if r.keep([]textfile.Line{l}); r.mode == gatherItems && !strings.HasPrefix(l.Text, "<") {
+		r.prose, r.fresh = append(r.prose, strings.TrimSpace(l.Text)), false
 	}
 }
 
 // takeItem makes a list item a criterion, or part of the one that it is nested in.
-func (r *sectionReader) takeItem(l textfile.Line, m []int) bool {
-	indent, hasBox := m[3], m[4] >= 0
-	nested := r.open && indent > r.indent
-	if !nested && (r.mode == gatherNothing || r.mode == gatherBoxes && !hasBox) {
+func (r *sectionReader) takeItem(l textfile.Line) bool {
+	it, ok := itemOf(l)
+	nested := r.open && it.indent > r.indent
+	if !ok || it.tight && (nested || r.mode == gatherNothing) {
 		return false
 	}
-	if hasBox {
-		r.boxes = append(r.boxes, box{at: l.Start + m[4], ticked: l.Text[m[4]] != ' '})
+	if !nested && (r.mode == gatherNothing || r.mode == gatherBoxes && it.box == nil) {
+		if r.unsure {
+			r.doubts = append(r.doubts, doubt{l.Start, "this list is read as description; if it holds criteria, move it up to the others"})
+		}
+		r.unsure = false
+		return false
 	}
-	if text := l.Text[m[1]:]; nested {
-		r.items[len(r.items)-1] = append(r.items[len(r.items)-1], "-", text)
+	if it.box != nil {
+		r.boxes = append(r.boxes, *it.box)
+	}
+	if nested {
+		r.items[len(r.items)-1] = append(r.items[len(r.items)-1], "-", it.text)
 	} else {
-		r.items, r.indent, r.open = append(r.items, []string{text}), indent, true
+		r.items, r.indent, r.open, r.fresh = append(r.items, []string{it.text}), it.indent, true, false
 	}
 	return true
+}
+
+// takeHeadedCriterion takes a subheading of the criteria that has no list under it for one criterion, with its text.
+func (r *sectionReader) takeHeadedCriterion(lines []textfile.Line) int {
+	l := lines[0]
+	if l.Role != textfile.Heading || opensCriteria(l) || !r.divides(foldLabel(l.Title()), int(l.Level)) {
+		return 0
+	}
+	pieces, n := []string{l.Title()}, 1
+	for ; n < len(lines) && (lines[n].Role != textfile.Heading || lines[n].Level > l.Level); n++ {
+		if _, listed := itemOf(lines[n]); listed || lines[n].Role != textfile.Plain || scenarioStart.MatchString(lines[n].Text) {
+			return 0
+		}
+		if name, _, _ := label(lines[n]); fieldOf(name) != "" {
+			break
+		}
+		if !lines[n].IsBlank() && !isRule(lines[n]) {
+			pieces = append(pieces, lines[n].Text)
+		}
+	}
+	if len(pieces) > 1 {
+		pieces[0] = strings.TrimSuffix(pieces[0], ":") + ":"
+	}
+	r.items, r.open, r.fresh = append(r.items, pieces), false, false
+	return n
 }
 
 // SplitCriteria reads criteria from one text: its list items, or else its lines.
@@ -261,71 +316,4 @@ func (r *report) readFields(d *draft, fields map[string]field) {
 	if f, ok := fields["dependson"]; ok {
 		d.DependsOn = append([]string{}, splitReferences(f.value)...)
 	}
-}
-
-var (
-	referenceSeparator = regexp.MustCompile(`\s*(?:[,;&]|\band\s)\s*`)
-	referenceRemark    = regexp.MustCompile(`\]?\([^()]*\)`)
-)
-
-// splitReferences reads "US-001 (login), `US-002` and #3".
-func splitReferences(text string) (list []string) {
-	for _, part := range referenceSeparator.Split(referenceRemark.ReplaceAllString(text, ""), -1) {
-		if part = strings.TrimRight(strings.Trim(part, " `#[]\"'"), "."); !isNothing(part) {
-			list = append(list, strings.TrimPrefix(part, "- "))
-		}
-	}
-	return list
-}
-
-// escape keeps text that Ralph writes into markdown from opening a comment; unescape undoes it.
-func escape(text string) string   { return strings.ReplaceAll(text, "<!--", `<\!--`) }
-func unescape(text string) string { return strings.ReplaceAll(text, `<\!--`, "<!--") }
-
-// quote makes any text one line that is also a YAML string; unquote undoes it.
-func quote(text string) string {
-	return quoteEscapes.Replace(textfile.Quote(paragraphs(text)))
-}
-
-var quoteEscapes = strings.NewReplacer("<!--", `\u003c!--`, "\u2028", `\u2028`, "\u2029", `\u2029`, "\ufeff", `\ufeff`, "\ufffe", `\ufffe`, "\uffff", `\uffff`)
-
-func unquote(text string) (plain string) {
-	if json.Unmarshal([]byte(text), &plain) != nil || !strings.HasPrefix(text, `"`) {
-		return text
-	}
-	return plain
-}
-
-// quoteBlock makes text a block quote, in which no line can pass for a heading, a field or a criterion.
-func quoteBlock(text string) (lines []string) {
-	for line := range strings.SplitSeq(escape(paragraphs(text)), "\n") {
-		lines = append(lines, strings.TrimSpace("> "+line))
-	}
-	return lines
-}
-
-// unquoteBlock joins lines, and undoes quoteBlock if that is all they are.
-func unquoteBlock(lines []string) string {
-	text := strings.TrimSpace(strings.Join(lines, "\n"))
-	var plain []string
-	for line := range strings.SplitSeq(text, "\n") {
-		rest, quoted := strings.CutPrefix(line, ">")
-		if !quoted {
-			return text
-		}
-		plain = append(plain, strings.TrimPrefix(rest, " "))
-	}
-	return unescape(strings.Join(plain, "\n"))
-}
-
-// checklist writes criteria as checkboxes.
-func checklist(s Story) (lines []string) {
-	mark := " "
-	if s.Status == Done {
-		mark = "x"
-	}
-	for _, c := range s.Criteria {
-		lines = append(lines, "- ["+mark+"] "+escape(oneLine(c)))
-	}
-	return lines
 }

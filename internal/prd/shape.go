@@ -22,11 +22,13 @@ var (
 	firmCriteriaKeys = []string{"acceptanceCriteria", "criteria", "acceptance"}
 	criteriaKeys     = append(slices.Clone(firmCriteriaKeys), "steps", "requirements", "validationSteps", "verificationSteps",
 		"validation", "verification", "exitCriteria", "definitionOfDone", "successCriteria", "tests")
-	doneKeys       = []string{"passes", "complete", "completed", "tested", "done", "passed"}
-	skipKeys       = []string{"cancelled", "canceled", "skipped"}
-	statusKeys     = []string{"status", "state"}
-	dependencyKeys = []string{"dependsOn", "dependencies", "deps"}
-	fileKeys       = []string{"files", "filesImpacted", "affectedFiles", "filesToModify"}
+	// criteriaTextKeys are read for criteria, but cannot take a list.
+	criteriaTextKeys = []string{"testStrategy"}
+	doneKeys         = []string{"passes", "complete", "completed", "tested", "done", "passed"}
+	skipKeys         = []string{"cancelled", "canceled", "skipped"}
+	statusKeys       = []string{"status", "state"}
+	dependencyKeys   = []string{"dependsOn", "dependencies", "deps"}
+	fileKeys         = []string{"files", "filesImpacted", "affectedFiles", "filesToModify"}
 )
 
 // maxWrappers is how many objects may enclose the one that holds the list.
@@ -49,6 +51,8 @@ func (r *report) findShape(root textfile.Node) (shape, bool) {
 	}
 	found := search(root, maxWrappers)
 	switch {
+	case len(found) > 1 && len(tagsOf(root)) > 1:
+		r.fail(found[1].holder.Offset(), `there are several tags: %s; choose one with --tag NAME, or with "tag" beside an issue's "prd"`, tagList(root))
 	case len(found) > 1:
 		r.fail(found[1].holder.Offset(), "both %.40q and %.40q hold stories; keep one list, or put each in its own file",
 			found[0].holder.Name, found[1].holder.Name)
@@ -59,13 +63,15 @@ func (r *report) findShape(root textfile.Node) (shape, bool) {
 	case len(found[0].stories) > 2*MaxStories:
 		r.fail(nowhere, "%v", tooManyStories())
 	case !slices.ContainsFunc(found[0].stories, describesWork):
-		r.fail(found[0].list.Offset(), `%s is not a list of stories; make each entry an object with a "title" and "acceptanceCriteria"`,
-			listName(found[0].list))
+		r.fail(found[0].list.Offset(), `%s is not a list of stories; make each entry an object with a "title" and "acceptanceCriteria"%s`,
+			listName(found[0].list), orPlan)
 	default:
 		return found[0], true
 	}
 	return shape{}, false
 }
+
+const orPlan = ", or let `ralph plan` make stories of it"
 
 func listName(list textfile.Node) string {
 	if list.Name == "" {
@@ -76,7 +82,8 @@ func listName(list textfile.Node) string {
 
 func (r *report) explainNoList(root textfile.Node) {
 	if list := root.Get(listKeys...); list.Exists() {
-		r.fail(list.Offset(), `%s is not a list of stories; make it an array of objects, each with a "title" and "acceptanceCriteria"`, listName(list))
+		r.fail(list.Offset(), `%s is not a list of stories; make it an array of objects, each with a "title" and "acceptanceCriteria"%s`,
+			listName(list), orPlan)
 		return
 	}
 	var keys []string

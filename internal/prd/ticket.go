@@ -71,7 +71,7 @@ func (r *report) scanTicket(lines []textfile.Line) ticket {
 		lines = slices.Concat(lines[:open], lines[end+1:])
 	}
 	first := slices.IndexFunc(lines, func(l textfile.Line) bool { return l.Role == textfile.Heading })
-	if first >= 0 && lines[first].Level == 1 && !isSectionName(foldLabel(lines[first].Title())) {
+	if first >= 0 && lines[first].Level == 1 && !isSectionName(foldLabel(lines[first].Title())) && !isStatusLine(lines[first]) {
 		t.title = lines[first].Title()
 		lines = slices.Concat(lines[:first], lines[first+1:])
 	}
@@ -116,6 +116,9 @@ func frontFields(lines []textfile.Line) map[string]field {
 			continue
 		}
 		key := textfile.Fold(m[1])
+		if !slices.Contains(frontKeys, key) && fieldOf(key) == "dependson" {
+			key = "dependson"
+		}
 		if _, seen := fields[key]; seen || !slices.Contains(frontKeys, key) {
 			continue
 		}
@@ -195,11 +198,14 @@ func (r *report) readTicket(t ticket) Ticket {
 		if status == Doing {
 			d.Status, out.Doing = Todo, true
 		}
-		// In a queue, a word such as "draft" or "in review" means that the ticket is not ready to be taken.
+		// In a queue, a word such as "draft" means that the ticket is not ready to be taken.
 		if !known {
 			d.Status, d.BlockedReason = Blocked, fmt.Sprintf("its status is %.40q; set it to todo when it is ready", f.value)
 			r.warn(f.start, "the status %.40q is unknown, so the ticket is blocked; use todo, doing, done or blocked", f.value)
 		}
+	}
+	if d.Status == "" || d.Status == Todo {
+		r.warnOfDoubts(t.doubts)
 	}
 	d.BlockedReason = cmp.Or(d.BlockedReason, t.front["reason"].value, d.Notes)
 	titled := d.Title != ""
@@ -283,6 +289,6 @@ func MarshalTicket(s Story) []byte {
 	if s.Description != "" {
 		lines = append(append(lines, ""), quoteBlock(s.Description)...)
 	}
-	lines = append(append(lines, "", "# Acceptance", ""), checklist(s)...)
+	lines = append(append(lines, "", "# Acceptance", ""), criteriaBoxes(s)...)
 	return []byte(strings.Join(lines, "\n") + "\n")
 }

@@ -11,7 +11,10 @@ import (
 
 // Update returns a JSON PRD changed to show p's statuses, with p's stories that it lacks added at the end.
 // Nothing else changes, except that a single story becomes an array when a second joins it.
-func Update(data []byte, p PRD) ([]byte, error) {
+func Update(data []byte, p PRD) ([]byte, error) { return UpdateTag(data, "", p) }
+
+// UpdateTag is Update for one tag of a Task Master file.
+func UpdateTag(data []byte, tag string, p PRD) ([]byte, error) {
 	text, enc, err := Decode(data)
 	if err != nil {
 		return nil, err
@@ -21,7 +24,7 @@ func Update(data []byte, p PRD) ([]byte, error) {
 		return nil, refuse("%v", err)
 	}
 	r := report{text: text}
-	s, _ := r.findShape(root)
+	s, _ := r.findTagged(root, tag)
 	drafts := r.readStories(s)
 	if r.err() == nil {
 		r.finish(drafts)

@@ -3,6 +3,7 @@ package prd
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -13,13 +14,17 @@ import (
 // Doing is the word for a story that someone has claimed. It reads as Todo.
 const Doing = "doing"
 
+// built are the words for a story that has been implemented, and waits for a person to accept it.
+const built = "review inreview underreview codereview readyforreview readyforqa readyfordone readytomerge readyformerge"
+
 // statusWords maps each folded word to Doing or to a Status.
 var statusWords = func() map[string]Status {
 	words := map[string]Status{}
 	for status, list := range map[Status]string{
-		Todo:    "todo open pending planned new ready backlog queued notstarted notdone incomplete partial failed failing reopened",
+		Todo: "todo open pending planned new ready backlog queued notstarted notdone incomplete partial failed failing reopened approved " +
+			"readyfordev readyfordevelopment readyforimplementation readyforwork readytostart readytobuild readytoimplement",
 		Doing:   "doing inprogress active started wip",
-		Done:    "done complete completed closed finished passed passing pass resolved fixed implemented shipped merged verified",
+		Done:    "done complete completed closed finished passed passing pass resolved fixed implemented shipped merged verified " + built,
 		Blocked: "blocked onhold waiting stuck needsinfo",
 		Skipped: "skipped skip cancelled canceled wontfix wontdo dropped abandoned obsolete superseded duplicate rejected deferred archived",
 	} {
@@ -30,11 +35,20 @@ var statusWords = func() map[string]Status {
 	return words
 }()
 
-// statusWord reads "Done", "in-progress" or "✅ done (on Monday)", by its first two words or else its first.
+// statusWord reads "Done", "in-progress" or "✅ done (on Monday)", by as many of its first three words as it knows.
 func statusWord(text string) (status Status, known bool) {
-	words := strings.FieldsFunc(strings.ToLower(strings.ReplaceAll(text, "'", "")), func(r rune) bool { return !unicode.IsLetter(r) })
-	for n := min(2, len(words)); n > 0; n-- {
-		if status, known = statusWords[strings.Join(words[:n], "")]; known {
+	split := func(text string) []string {
+		return strings.FieldsFunc(strings.ToLower(strings.ReplaceAll(text, "'", "")), func(r rune) bool { return !unicode.IsLetter(r) })
+	}
+	words := split(text)
+	for n := min(3, len(words)); n > 0; n-- {
+		word := strings.Join(words[:n], "")
+		// "Ready for launch" is not "ready", and "review failed" is not "review".
+		if n < len(words) && word == "ready" && (words[n] == "for" || words[n] == "to") ||
+			strings.HasSuffix(word, "review") && n < 3 && len(split(referenceRemark.ReplaceAllString(text, ""))) > n {
+			break
+		}
+		if status, known = statusWords[word]; known {
 			return status, true
 		}
 	}
@@ -53,7 +67,8 @@ func StatusOf(text string) (status Status, known bool) {
 type vocabulary map[Status]string
 
 func (v vocabulary) learn(word string) {
-	if status, ok := statusWords[textfile.Fold(word)]; ok && v[status] == "" && !misleading[textfile.Fold(word)] {
+	folded := textfile.Fold(word)
+	if status, ok := statusWords[folded]; ok && v[status] == "" && !misleading[folded] && !slices.Contains(strings.Fields(built), folded) {
 		v[status] = word
 	}
 }
@@ -61,7 +76,7 @@ func (v vocabulary) learn(word string) {
 // misleading words read as a status but say more than Ralph knows, so it never writes them.
 var misleading = map[string]bool{
 	"partial": true, "failed": true, "failing": true, "reopened": true, "merged": true, "shipped": true, "needsinfo": true,
-	"duplicate": true, "superseded": true, "obsolete": true, "rejected": true,
+	"duplicate": true, "superseded": true, "obsolete": true, "rejected": true, "approved": true,
 }
 
 // word returns the word for a status, in the letter case of the one that it replaces.

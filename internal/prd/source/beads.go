@@ -37,17 +37,17 @@ type beads struct {
 	claimed map[string]string
 }
 
-// FindLocal is Find in a checkout on disk, with Beads as the fallback. That source runs bd in dir with the
+// FindLocal is Find in a checkout on disk, with Beads before the plans. That source runs bd in dir with the
 // environment env, until ctx ends. Its Write and Claim take effect at once; the edits that Write returns are those
 // that bd made to its exports.
 func FindLocal(ctx context.Context, dir string, env []string) (Source, error) {
 	root := os.DirFS(dir)
-	s, err := Find(root)
+	s, err := findIn(root, ".")
 	if !errors.Is(err, ErrNotFound) {
 		return s, err
 	}
 	if entries, _ := list(root, beadsDir); len(entries) == 0 {
-		return nil, err
+		return Find(root)
 	}
 	if _, lookErr := exec.LookPath("bd"); lookErr != nil {
 		return nil, fmt.Errorf("%s/ is here but bd is not installed, so install Beads; otherwise %w", beadsDir, err)

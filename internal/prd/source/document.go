@@ -2,33 +2,96 @@ package source
 
 import (
 	"io/fs"
+	"slices"
+	"strings"
 
 	"ralph/internal/git"
 	"ralph/internal/prd"
 )
 
-// document is one file that holds every story.
+// document is one file that holds every story: JSON, a markdown PRD or a checklist.
 type document struct {
-	name   string
-	parse  func([]byte) (prd.PRD, []string, error)
-	update func([]byte, prd.PRD) ([]byte, error)
+	name     string
+	markdown bool
+	view     prd.View
+	// context names the documents that describe the work. They are read, and never written.
+	context []string
 }
 
-func jsonFile(name string) Source { return &document{name, prd.Parse, prd.Update} }
+func jsonFile(name string) Source { return &document{name: name} }
 
-func markdownFile(name string) Source { return &document{name, prd.ParseMarkdown, prd.UpdateMarkdown} }
+func markdownFile(root fs.FS, name string) Source {
+	return &document{name: name, markdown: true, context: documentsBeside(root, name)}
+}
+
+// As returns the source read in another view. It refuses a view that the source cannot have.
+func As(s Source, view prd.View) (Source, error) {
+	d, isDocument := s.(*document)
+	switch {
+	case view.Tag != "" && (!isDocument || d.markdown):
+		return nil, refuse("%s is not a Task Master file, so it has no tag %.60q; leave the tag out", s.Path(), view.Tag)
+	case view.Group && (!isDocument || !d.markdown):
+		return nil, refuse("%s is not a checklist, so it has no tasks to group; leave the grouping out", s.Path())
+	case !isDocument:
+		return s, nil
+	}
+	viewed := *d
+	viewed.view = view
+	return &viewed, nil
+}
+
+// OpenAs is Open, and then As.
+func OpenAs(root fs.FS, name string, view prd.View) (Source, error) {
+	s, err := Open(root, name)
+	if err != nil {
+		return nil, err
+	}
+	return As(s, view)
+}
+
+// ViewOf returns the view in which a source is read.
+func ViewOf(s Source) prd.View {
+	if d, ok := s.(*document); ok {
+		return d.view
+	}
+	return prd.View{}
+}
+
+// Context returns the files that a source owns although they hold no stories, such as a spec folder's design.
+func Context(s Source) []string {
+	if d, ok := s.(*document); ok {
+		return d.context
+	}
+	return nil
+}
 
 func (d *document) Path() string { return d.name }
 
-func (d *document) Owns(name string) bool { return name == d.name }
+func (d *document) Owns(name string) bool { return name == d.name || slices.Contains(d.context, name) }
+
+func (d *document) parse(data []byte, context []string) (prd.PRD, []string, error) {
+	if d.markdown {
+		return prd.Document{Name: d.name, Group: d.view.Group, Context: context}.Parse(data)
+	}
+	return prd.ParseTag(data, d.view.Tag)
+}
+
+func (d *document) update(data []byte, p prd.PRD) ([]byte, error) {
+	if d.markdown {
+		return prd.Document{Name: d.name, Group: d.view.Group}.Update(data, p)
+	}
+	return prd.UpdateTag(data, d.view.Tag, p)
+}
 
 func (d *document) Read(root fs.FS) (prd.PRD, []string, error) {
 	data, err := (&reader{root: root}).read(d.name)
 	if err != nil {
 		return prd.PRD{}, nil, err
 	}
-	p, warnings, err := d.parse(data)
-	return p, within(d.name, warnings), errorWithin(d.name, err)
+	context, told, unread := readDocuments(root, d.context)
+	p, warnings, err := d.parse(data, context)
+	p.Description = strings.TrimSpace(p.Description + "\n\n" + told)
+	return p, append(within(d.name, warnings), unread...), errorWithin(d.name, err)
 }
 
 func (d *document) Write(root fs.FS, p prd.PRD) ([]git.Edit, error) {
@@ -49,7 +112,7 @@ func (d *document) Write(root fs.FS, p prd.PRD) ([]git.Edit, error) {
 // verify reads a write back, because a story that is lost in the file would be lost for good: one added after a
 // code fence that is never closed, say.
 func (d *document) verify(data []byte, want prd.PRD) error {
-	got, _, err := d.parse(data)
+	got, _, err := d.parse(data, nil)
 	if err != nil {
 		return errorWithin(d.name+", once updated", err)
 	}

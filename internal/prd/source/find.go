@@ -8,21 +8,32 @@ import (
 	"strings"
 
 	"ralph/internal/prd"
+	"ralph/internal/text/cut"
 )
 
 // ErrNotFound says that a repository has no stories in any of the usual places.
 var ErrNotFound = errors.New("no stories found in prd.json, scripts/ralph/prd.json, prd-json/, docs/tickets/, " +
-	"docs/changes/ or tasks/prd-*.md; write one of these, or name another path")
+	"docs/changes/ or tasks/prd-*.md, and no plan such as tasks.md or fix_plan.md; write one of these, or name another path")
 
 // Find returns the source in the usual places. Of several, it takes the one with unfinished stories, and refuses to
-// choose if more than one has any.
-func Find(root fs.FS) (Source, error) { return findIn(root, ".") }
+// choose if more than one has any. Plans count only where there is no PRD and no queue, since they often lie beside one.
+func Find(root fs.FS) (Source, error) {
+	if s, err := findIn(root, "."); !errors.Is(err, ErrNotFound) {
+		return s, err
+	}
+	return choose(root, rootPlans(root, "."))
+}
 
 func findIn(root fs.FS, dir string) (Source, error) {
 	found, err := candidates(root, dir)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	return choose(root, found)
+}
+
+func choose(root fs.FS, found []Source) (Source, error) {
+	switch {
 	case len(found) == 0:
 		return nil, ErrNotFound
 	case len(found) == 1:
@@ -37,7 +48,7 @@ func findIn(root fs.FS, dir string) (Source, error) {
 	}
 	if len(unfinished) > 1 {
 		return nil, refuse("it is ambiguous which stories to use, because %s each have unfinished ones; name one, as in --prd %s",
-			strings.Join(unfinished, " and "), unfinished[0])
+			cut.Truncate(strings.Join(unfinished, " and "), 1000), unfinished[0])
 	}
 	return choice, nil
 }
@@ -84,7 +95,7 @@ func candidates(root fs.FS, dir string) (found []Source, err error) {
 		}
 		for _, entry := range entries {
 			if isPRDName(entry.Name()) && !entry.IsDir() {
-				found = append(found, markdownFile(path.Join(place, entry.Name())))
+				found = append(found, markdownFile(root, path.Join(place, entry.Name())))
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"ralph/internal/git"
@@ -18,7 +19,7 @@ import (
 type Source interface {
 	// Path is relative to the root.
 	Path() string
-	// Owns reports whether a file holds stories or their status.
+	// Owns reports whether a file holds stories, their status or their Context, so that no session may change it.
 	Owns(path string) bool
 	// Read returns the stories and warnings. A refusal is a *prd.Error; after one from validation, the PRD still
 	// holds what was read.
@@ -34,8 +35,8 @@ type Claimer interface {
 	Claim(root fs.FS, id string) ([]git.Edit, error)
 }
 
-// Open returns the source at a path from the root: a JSON file, a markdown PRD, a ticket, a Golems directory or a
-// directory of tickets. Any other directory is searched as Find searches the root.
+// Open returns the source at a path from the root: a JSON file, a markdown PRD or plan, a ticket, a spec folder, a
+// Golems directory or a directory of tickets. Any other directory is searched as Find searches the root.
 func Open(root fs.FS, name string) (Source, error) {
 	name = path.Clean(name)
 	if !prd.InsideRepository(name) {
@@ -68,9 +69,16 @@ func openDirectory(root fs.FS, dir string) (Source, error) {
 		return tickets{dir: dir}, nil
 	}
 	s, err := findIn(root, dir)
+	if errors.Is(err, ErrNotFound) {
+		s, err = choose(root, plansIn(root, dir))
+	}
 	switch {
 	case !errors.Is(err, ErrNotFound):
 		return s, err
+	case exists(root, path.Join(dir, "proposal.md")) || exists(root, path.Join(dir, "design.md")) && exists(root, path.Join(dir, "requirements.md")):
+		if !isQueue(root, dir) {
+			return nil, refuse("%s describes work but has no %s; write one, or let `ralph plan` make stories of it", dir, tasksFile)
+		}
 	case isProse(root, dir):
 		return nil, refuse("%s holds no PRD and no RALPH.md, and none of its markdown has a ticket's status or acceptance criteria; "+
 			"add those, or name another path", dir)
@@ -84,16 +92,23 @@ func openMarkdown(root fs.FS, name string) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, _, _ := prd.ParseMarkdown(data)
+	outline := prd.Document{Name: name}.Outline(data)
 	t, _, err := prd.ParseTicket(data)
 	ticket := tickets{dir: path.Dir(name), only: path.Base(name)}
+	queued := isTicketDirectory(ticket.dir)
 	switch {
-	case isPRDName(ticket.only), len(p.Stories) > 1, strings.HasPrefix(t.Title, "PRD:") && !t.FrontMatter && !isTicketDirectory(ticket.dir):
-		return markdownFile(name), nil
-	case isTicketDirectory(ticket.dir), t.FrontMatter, len(p.Stories) == 0 && (t.Formal || err != nil):
+	case isPRDName(ticket.only), outline.UserStories > 1, strings.HasPrefix(t.Title, "PRD:") && !t.FrontMatter && !queued,
+		outline.Plan && !queued && (!t.FrontMatter || slices.Contains(storyDocuments, strings.ToLower(ticket.only))):
+		return markdownFile(root, name), nil
+	case queued, t.FrontMatter, outline.UserStories == 0 && (t.Formal && !isPlanName(ticket.only) || err != nil):
 		return ticket, nil
 	}
-	return markdownFile(name), nil
+	return markdownFile(root, name), nil
+}
+
+// isPlanName reports whether a file is named for a whole plan, which must not be taken for one story.
+func isPlanName(base string) bool {
+	return slices.Contains([]string{tasksFile, "fixplan.md", "implementationplan.md"}, textfile.Fold(base))
 }
 
 func isMarkdown(name string) bool {
@@ -101,14 +116,11 @@ func isMarkdown(name string) bool {
 	return ext == ".md" || ext == ".markdown"
 }
 
-func isPRDName(base string) bool {
-	base = strings.ToLower(base)
-	return isMarkdown(base) && (strings.HasPrefix(base, "prd-") || strings.HasPrefix(base, "prd_") || strings.HasPrefix(base, "prd."))
-}
+func isPRDName(base string) bool { return isMarkdown(base) && prd.IsPRDName(base) }
 
 func isTicketDirectory(dir string) bool {
 	base := textfile.Fold(path.Base(dir))
-	return base == "tickets" || base == "changes"
+	return base == "tickets" || base == "changes" && path.Base(path.Dir(dir)) != "openspec"
 }
 
 func refuse(format string, args ...any) error {

@@ -1,0 +1,195 @@
+package prd
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ralph/internal/text/textfile"
+)
+
+// order returns the ids that each unit depends on: those that the text states and, if tasks are marked [P], those
+// that follow from their order.
+func (r *report) order(c checklist, units []*unit) [][]string {
+	g := newTaskGraph(c, units)
+	for _, t := range c.tasks {
+		r.readNeeds(g, []*task{t}, t.lines())
+	}
+	for _, p := range c.parts {
+		for i, l := range p.notes {
+			if _, n := statedDependencies(p.notes[i:]); !g.readRule(l) && n > 0 && p.tasks > 0 && !p.isTitle {
+				r.readNeeds(g, g.under(p), p.notes[i:i+n])
+			}
+		}
+	}
+	if !slices.ContainsFunc(units, func(u *unit) bool { return u.heading != nil }) {
+		g.followMarks()
+	}
+	ids := make([][]string, len(units))
+	for i, needs := range g.needs {
+		if needs != nil {
+			ids[i] = []string{}
+		}
+		for _, j := range slices.Compact(slices.Sorted(slices.Values(needs))) {
+			if j > i && (units[i].heading != nil || units[j].heading != nil) && slices.Contains(g.needs[j], i) {
+				r.warn(units[i].tasks[0].head[0].Start, "%s and %s depend on each other, so they are built in their order; move a task, or do not group them",
+					units[i].id, units[j].id)
+				continue
+			}
+			ids[i] = append(ids[i], units[j].id)
+		}
+	}
+	return ids
+}
+
+// taskGraph collects the dependencies between a checklist's stories.
+type taskGraph struct {
+	tasks []*task
+	units []*unit
+	// named gives the tasks that each referenceKey stands for; place and unitOf give a task's indexes.
+	named         map[string][]*task
+	shapes        map[string]bool
+	place, unitOf map[*task]int
+	// needs holds the indexes of the units that each unit depends on.
+	needs [][]int
+}
+
+func newTaskGraph(c checklist, units []*unit) *taskGraph {
+	g := &taskGraph{
+		tasks: c.tasks, units: units, named: map[string][]*task{}, shapes: map[string]bool{},
+		place: map[*task]int{}, unitOf: map[*task]int{}, needs: make([][]int, len(units)),
+	}
+	for i, u := range units {
+		for _, t := range u.tasks {
+			g.unitOf[t] = i
+		}
+	}
+	// A name stands for a task's place in a list without ids, a heading, a step or a task, each winning over the one before.
+	unnamed := !slices.ContainsFunc(c.tasks, func(t *task) bool { return t.id != idFromTitle(t.title) && t.part.title != addedHeading })
+	for i, t := range c.tasks {
+		if g.place[t] = i; unnamed {
+			g.named[strconv.Itoa(i+1)] = []*task{t}
+		}
+	}
+	for _, p := range c.parts {
+		if p.tasks > 0 && !p.isTitle {
+			g.named[referenceKey(p.id())] = g.under(p)
+		}
+	}
+	for _, t := range c.tasks {
+		for _, l := range t.body {
+			if it, _ := itemOf(l); it.box != nil && subtaskID.MatchString(it.text) {
+				g.named[referenceKey(subtaskID.FindString(it.text))] = []*task{t}
+			}
+		}
+	}
+	for _, t := range c.tasks {
+		g.named[referenceKey(t.title)], g.named[referenceKey(t.id)], g.shapes[idShape(t.id)] = []*task{t}, []*task{t}, true
+	}
+	return g
+}
+
+func (g *taskGraph) under(p *part) (tasks []*task) {
+	for _, t := range g.tasks {
+		if slices.Contains(t.part.path(), p) {
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks
+}
+
+// find returns the tasks that mentions name, and the names that should have been a task's and are none.
+func (g *taskGraph) find(mentions []mention) (found []*task, unknown []string) {
+	for _, m := range mentions {
+		tasks := g.named[referenceKey(m.name)]
+		if len(tasks) == 0 && (m.firm || g.shapes[idShape(m.name)]) {
+			unknown = append(unknown, m.name)
+		}
+		if m.through && len(found) > 0 && len(tasks) > 0 {
+			if from, to := g.place[found[len(found)-1]], g.place[tasks[0]]; from < to {
+				found = append(found, g.tasks[from:to]...)
+			}
+		}
+		if found = append(found, tasks...); len(found) > 2*len(g.tasks) {
+			break
+		}
+	}
+	return found, unknown
+}
+
+func (g *taskGraph) add(tasks, needed []*task) {
+	for _, t := range tasks {
+		i := g.unitOf[t]
+		for _, n := range needed {
+			if j := g.unitOf[n]; j != i && !slices.Contains(tasks, n) && !slices.Contains(g.needs[i], j) {
+				g.needs[i] = append(g.needs[i], j)
+			}
+		}
+	}
+}
+
+// readNeeds makes tasks depend on what lines state, under a label or in running text.
+func (r *report) readNeeds(g *taskGraph, tasks []*task, lines []textfile.Line) {
+	for i, l := range lines {
+		if l.Role != textfile.Plain || tasks[0].part.title == addedHeading && !strings.HasPrefix(strings.TrimSpace(l.Text), "- "+dependsLabel) {
+			continue
+		}
+		mentions := dependenciesIn(l.Text)
+		if f, n := statedDependencies(lines[i:]); n > 0 {
+			mentions = nil
+			for _, name := range splitReferences(f.value) {
+				if g.named[referenceKey(name)] == nil && anyID.MatchString(name) {
+					mentions = append(mentions, mentionsIn(name, true)...)
+				} else {
+					mentions = append(mentions, mention{name: name, firm: true})
+				}
+			}
+		}
+		needed, unknown := g.find(mentions)
+		if g.add(tasks, needed); len(unknown) > 0 && slices.ContainsFunc(tasks, func(t *task) bool { return t.status() == Todo }) {
+			r.warn(l.Start, "the dependency %.60q is not a task here, and is ignored; use a task's id", unknown[0])
+		}
+	}
+}
+
+// dependencyRule matches "T005 depends on T003" and "Tests (T004-T007) before the models (T008)" at the start of a line.
+var dependencyRule = regexp.MustCompile(`(?i)^[\s*_+-]*(?:\pL[\pL ]*\()?(` + referenceList + `)[*_:)\s]*(?:\([^()]*\)[*_:\s]*)?` +
+	`(?:(depends? on|requires?|needs?|after)|blocks?|before)[:\s]+(?:\pL[\pL ]*\()?(` + referenceList + `)`)
+
+// readRule reads a line outside the tasks that says which of them needs which, and reports whether it is one.
+func (g *taskGraph) readRule(l textfile.Line) bool {
+	m := dependencyRule.FindStringSubmatch(l.Text[:min(len(l.Text), 500)])
+	if m == nil || l.Role != textfile.Plain {
+		return false
+	}
+	left, _ := g.find(mentionsIn(m[1], true))
+	right, _ := g.find(mentionsIn(m[3], true))
+	if m[2] == "" {
+		left, right = right, left
+	}
+	g.add(left, right)
+	return true
+}
+
+// followMarks makes each task wait for those above it, except that neighbours marked [P] under one heading do not wait
+// for each other. Nothing is made to wait for a task that needs a later one, since that could be circular.
+func (g *taskGraph) followMarks() {
+	if !slices.ContainsFunc(g.tasks, func(t *task) bool { return t.parallel }) {
+		return
+	}
+	var earlier, batch []int
+	var previous *task
+	ahead := map[int]bool{}
+	for i, t := range g.tasks {
+		if ahead[i] = slices.ContainsFunc(g.needs[i], func(j int) bool { return j > i || ahead[j] }); t.part.title == addedHeading {
+			continue
+		}
+		if previous != nil && (!t.parallel || !previous.parallel || t.part != previous.part) && len(batch) > 0 {
+			earlier, batch = batch, nil
+		}
+		if g.needs[i], previous = append(append([]int{}, g.needs[i]...), earlier...), t; !ahead[i] {
+			batch = append(batch, i)
+		}
+	}
+}
