@@ -31,7 +31,7 @@ type validation struct {
 	Errors   []string         `json:"errors"`
 	Warnings []string         `json:"warnings"`
 	// Notes say what the stories would cost, where there is a cheaper way to read them.
-	Notes []string `json:"notes"`
+	Notes []string `json:"notes,omitempty"`
 
 	read prd.PRD
 	// checked describes each thing that was looked at.
@@ -68,7 +68,7 @@ func newValidateCommand() *cobra.Command {
 			if len(args) > 0 {
 				flags.PRD = args[0]
 			}
-			v := &validation{Stories: []validatedStory{}, Errors: []string{}, Warnings: []string{}, Notes: []string{}}
+			v := &validation{Stories: []validatedStory{}, Errors: []string{}, Warnings: []string{}}
 			v.check(cmd.Context(), flags)
 			if deep && len(v.Errors) == 0 {
 				var doubts []string

@@ -81,10 +81,10 @@ func (r *report) readChecklist(c checklist, group bool, wanted requirements) PRD
 	}
 	var shared []textfile.Line
 	for _, p := range c.parts {
-		if p.level > 0 && (p.isTitle || p.tasks == 0) {
+		if p.level > 0 && p.isShared() {
 			shared = append(shared, p.heading)
 		}
-		if p.isTitle || p.tasks == 0 {
+		if p.isShared() {
 			shared = append(shared, p.notes...)
 		}
 	}
@@ -107,7 +107,9 @@ func (u *unit) story() Story {
 	for _, t := range u.tasks {
 		for _, p := range t.part.path() {
 			if !told[p] && p.title != addedHeading {
-				told[p], text = true, append(text, "## "+p.title, textOf(unticked(p.notes)))
+				if told[p], text = true, append(text, "## "+shorten(p.title, maxTitleRunes)); !p.isShared() {
+					text = append(text, textOf(p.notes))
+				}
 			}
 		}
 		description, criteria := t.read()
@@ -134,13 +136,13 @@ func (u *unit) story() Story {
 
 // steps returns the lines under a task, moved to the margin, without its fields and ticks.
 func (t *task) steps() (lines []textfile.Line) {
-	margin := indentOf(nextText(t.body))
-	for _, l := range unticked(t.body) {
-		if name, _, _ := label(l); t.fields[name].line.Start == l.Start {
-			continue
-		}
-		l.Text = strings.Repeat(" ", max(0, indentOf(l)-margin)) + strings.TrimLeft(l.Text, " \t\u00a0")
-		lines = append(lines, l)
+	lines = slices.DeleteFunc(unticked(t.body), func(l textfile.Line) bool {
+		name, _, _ := label(l)
+		return t.fields[name].line.Start == l.Start
+	})
+	margin := indentOf(nextText(lines))
+	for i, l := range lines {
+		lines[i].Text = strings.Repeat(" ", max(0, indentOf(l)-margin)) + strings.TrimLeft(l.Text, " \t\u00a0")
 	}
 	return lines
 }
@@ -177,10 +179,16 @@ func (t *task) read() (description string, criteria []string) {
 func (r *report) warnOfUnreadTasks(c checklist, p PRD) {
 	outside := c.outside()
 	r.warnOfBoxes(outside, `to have it built, move it under a heading such as "Tasks"`)
+	for _, l := range outside {
+		if marks := quoteMarks.FindString(l.Text); marks != "" && isStrayBox(textfile.Line{Text: l.Text[len(marks):]}) && l.Role == textfile.Plain {
+			r.warn(l.Start, "this box is in a quote, so it is not a task; take the > away to have it built")
+		}
+	}
 	r.warnOfOutside(outside, p.Stories, "indent them under a task")
 	for _, part := range c.parts {
 		for _, l := range part.notes {
-			if it, ok := itemOf(l); ok && it.box == nil && part.tasks > 0 && c.touchesTask(l, it) {
+			_, _, isLabel := label(l)
+			if it, ok := itemOf(l); ok && it.box == nil && !isLabel && part.tasks > 0 && c.touchesTask(l, it) {
 				r.warn(l.Start, "this item has no box, so it is not a task; start it with [ ] to have it built")
 			}
 		}
@@ -211,19 +219,22 @@ func (r *report) warnOfTask(t *task) {
 	status := t.status()
 	if status == Todo {
 		r.warnOfMarks(t.head[0].Start, t.title, []box{*t.box})
+		if slices.ContainsFunc(t.body, opensCriteria) {
+			r.warnOfDoubts(readSection(t.steps()).doubts)
+		}
 	}
 	if heading, known := statusWords[foldLabel(t.part.title)]; known && heading == Done && status == Todo && !strings.Contains(built, foldLabel(t.part.title)) {
 		r.warn(t.head[0].Start, "this task stands under %.40q but is open; tick it if it is done", t.part.title)
 	}
 	for _, l := range t.body {
 		it, _ := itemOf(l)
-		name, f, _ := label(l)
+		stated := seemingStatus(l)
 		switch {
 		case status == Done && it.box != nil && !it.box.ticked && !it.optional:
 			r.warn(l.Start, "this step is open, but is not built because its task is done; clear the task's box to have it built")
 			return
-		case status == Todo && name == "status" && t.fields[name].line != l && !strings.ContainsAny(f.value, "0123456789"):
-			r.warn(l.Start, "the status %.40q is not read, so the task is open; use todo, done, blocked or skipped, straight under the task", f.value)
+		case status == Todo && stated != "" && t.fields["status"].line != l && !strings.ContainsAny(stated, "0123456789"):
+			r.warn(l.Start, "the status %.40q is not read, so the task is open; use todo, done, blocked or skipped, straight under the task", stated)
 		}
 	}
 }

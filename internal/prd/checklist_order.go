@@ -26,12 +26,19 @@ func (r *report) order(c checklist, units []*unit) [][]string {
 	if !slices.ContainsFunc(units, func(u *unit) bool { return u.heading != nil }) {
 		g.followMarks()
 	}
+	if g.stated > maxStated {
+		r.fail(nowhere, "the tasks state more than a million dependencies, which is the limit; split the plan")
+	}
+	for i, needs := range g.needs {
+		slices.Sort(needs)
+		g.needs[i] = slices.Compact(needs)
+	}
 	ids := make([][]string, len(units))
 	for i, needs := range g.needs {
 		if needs != nil {
 			ids[i] = []string{}
 		}
-		for _, j := range slices.Compact(slices.Sorted(slices.Values(needs))) {
+		for _, j := range needs {
 			if j > i && (units[i].heading != nil || units[j].heading != nil) && slices.Contains(g.needs[j], i) {
 				r.warn(units[i].tasks[0].head[0].Start, "%s and %s depend on each other, so they are built in their order; move a task, or do not group them",
 					units[i].id, units[j].id)
@@ -53,7 +60,12 @@ type taskGraph struct {
 	place, unitOf map[*task]int
 	// needs holds the indexes of the units that each unit depends on.
 	needs [][]int
+	// stated counts the pairs of tasks that the text has named.
+	stated int
 }
+
+// maxStated is as many pairs as the most tasks can form.
+const maxStated = MaxStories * MaxStories
 
 func newTaskGraph(c checklist, units []*unit) *taskGraph {
 	g := &taskGraph{
@@ -90,13 +102,10 @@ func newTaskGraph(c checklist, units []*unit) *taskGraph {
 	return g
 }
 
-func (g *taskGraph) under(p *part) (tasks []*task) {
-	for _, t := range g.tasks {
-		if slices.Contains(t.part.path(), p) {
-			tasks = append(tasks, t)
-		}
-	}
-	return tasks
+// under returns a part's tasks, which follow its heading.
+func (g *taskGraph) under(p *part) []*task {
+	first, _ := slices.BinarySearchFunc(g.tasks, p.heading.Start, func(t *task, at int) int { return t.head[0].Start - at })
+	return g.tasks[first : first+p.tasks]
 }
 
 // find returns the tasks that mentions name, and the names that should have been a task's and are none.
@@ -119,10 +128,17 @@ func (g *taskGraph) find(mentions []mention) (found []*task, unknown []string) {
 }
 
 func (g *taskGraph) add(tasks, needed []*task) {
+	if g.stated += len(tasks) * len(needed); g.stated > maxStated || len(needed) == 0 {
+		return
+	}
+	own := map[*task]bool{}
+	for _, t := range tasks {
+		own[t] = true
+	}
 	for _, t := range tasks {
 		i := g.unitOf[t]
 		for _, n := range needed {
-			if j := g.unitOf[n]; j != i && !slices.Contains(tasks, n) && !slices.Contains(g.needs[i], j) {
+			if j := g.unitOf[n]; j != i && !own[n] {
 				g.needs[i] = append(g.needs[i], j)
 			}
 		}

@@ -30,7 +30,15 @@ type part struct {
 	tasks int
 	// isTitle is set for the document's own heading, and for the part above that.
 	isTitle bool
+	// size is that of its notes, in bytes.
+	size int
 }
+
+// maxRepeatedBytes is the most text under a heading that is repeated in each of its tasks.
+const maxRepeatedBytes = 4000
+
+// isShared reports whether a part's notes go to every story, and not to its own.
+func (p *part) isShared() bool { return p.isTitle || p.tasks == 0 || p.size > maxRepeatedBytes }
 
 // task is a top-level box.
 type task struct {
@@ -73,7 +81,7 @@ func scanChecklist(lines []textfile.Line, announced bool) checklist {
 		}
 		it, _ := itemOf(lines[i])
 		if it.box == nil || !at.takes(it, announced) {
-			at.notes = append(at.notes, lines[i])
+			at.notes, at.size = append(at.notes, lines[i]), at.size+len(lines[i].Text)
 			continue
 		}
 		t := taskIn(lines[i:], it)
@@ -147,9 +155,7 @@ func taskIn(lines []textfile.Line, it item) *task {
 		}
 	}
 	t := &task{item: it, head: lines[:head], body: lines[head:end], fields: map[string]field{}}
-	for _, l := range t.head[1:] {
-		t.text += " " + strings.TrimSpace(l.Text)
-	}
+	t.text = strings.TrimSpace(t.text + " " + oneLine(textOf(t.head[1:])))
 	t.takeFields()
 	return t
 }

@@ -38,12 +38,15 @@ func scanMarkdown(lines []textfile.Line) markdown {
 func scanTasks(lines []textfile.Line, words []string) markdown {
 	doc, taken := markdown{lines: lines, word: words[0]}, map[string]bool{}
 	var above textfile.Line
+	listsFiles := slices.ContainsFunc(lines, func(l textfile.Line) bool { return strings.TrimSpace(l.Text) == "**Files:**" })
 	for i := 0; i < len(lines) && len(doc.stories) <= 2*MaxStories; i++ {
 		l := lines[i]
 		if l.Role != textfile.Heading {
 			continue
 		}
-		s, ok := taskAt(l, above, words)
+		// ralphex's plans may only number their tasks.
+		list := foldLabel(above.Title())
+		s, ok := taskAt(l, list, words, l.Level > above.Level && (list == "implementationsteps" || list == "tasks" && above.Level > 1 && listsFiles))
 		if n := len(doc.stories); n > 0 && doc.stories[n-1].last == len(lines) {
 			if l.Level > doc.stories[n-1].heading.Level && !IsBug(s.id) {
 				continue
@@ -67,13 +70,13 @@ func scanTasks(lines []textfile.Line, words []string) markdown {
 	return doc
 }
 
-// taskAt reads a heading as a task's. Above is the last heading that was none.
-func taskAt(l, above textfile.Line, words []string) (markdownStory, bool) {
-	title, list := l.Title(), foldLabel(above.Title())
+// taskAt reads a heading as a task's. List is the folded heading over it; with numbered, a number is enough.
+func taskAt(l textfile.Line, list string, words []string, numbered bool) (markdownStory, bool) {
+	title := l.Title()
 	s, start := markdownStory{heading: l}, title[:min(len(title), 2*MaxIDBytes)]
 	if m := taskHeading.FindStringSubmatch(start); m != nil && l.Level > 1 && slices.Contains(words, strings.ToLower(m[1])) {
 		s.id, s.title = m[2], unbold(title[len(m[0]):])
-	} else if m := numberedHeading.FindStringSubmatch(start); m != nil && words[0] == "task" && list == "implementationsteps" && l.Level > above.Level {
+	} else if m := numberedHeading.FindStringSubmatch(start); m != nil && words[0] == "task" && numbered {
 		s.id, s.title = m[1], title[len(m[0]):]
 	} else if prefix := namedRequirement.FindString(start); prefix != "" && words[0] == "requirement" {
 		s.id, s.title = cmp.Or(Slug(title[len(prefix):]), "requirement"), title[len(prefix):]

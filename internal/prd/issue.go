@@ -51,7 +51,7 @@ func FromIssue(title, body string) (Issue, error) {
 	if err != nil {
 		return Issue{}, err
 	}
-	visible := textfile.BlankComments(text)
+	visible := textfile.BlankComments((&report{text: text}).unfence(text))
 	if strings.TrimSpace(visible) == "" || onlyScaffolding(textfile.Lines(visible), false) {
 		return Issue{}, refuse("the issue's body is empty; paste a PRD into it, or describe what you want built")
 	}

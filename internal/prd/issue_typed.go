@@ -51,6 +51,8 @@ func readTyped(title, text string) (Issue, error) {
 	return issue, err
 }
 
+var quoteMarks = regexp.MustCompile(`^(?: {0,3}> ?)+`)
+
 // unquoted returns markdown without its quote marks, and the offset of the first. Columns stay, but for nested quotes.
 func unquoted(markdown string) (plain string, first int) {
 	var splices []textfile.Splice

@@ -68,7 +68,8 @@ func TestMarkdownVariants(t *testing.T) {
 		}
 	}
 	_, warnings, _ := ParseMarkdown([]byte("US-1: A\n\n**Acceptance Criteria:**\n- a\n### US-2: B\n- [ ] b"))
-	if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "line 3, column 1: these criteria belong to no story") {
+	if len(warnings) != 2 || !strings.HasPrefix(warnings[0], "line 3, column 1: these criteria belong to no story") ||
+		!strings.HasPrefix(warnings[1], "line 1, column 1: US-1 is not read as a story") {
 		t.Errorf("the warnings are %q", warnings)
 	}
 	for _, rest := range []string{"", "```\nmore\n```\n", "```go\nmore\n```\n"} {

@@ -119,19 +119,18 @@ type citation struct {
 // inPart ends a criterion that a later story cites too, which this one therefore cannot be asked to meet in full.
 const inPart = " (only this task's part: later tasks complete it)"
 
+// maxCited bounds what one story may cite, and maxCitedRunes a criterion that is repeated in several.
+const maxCited, maxCitedRunes = 200, 1000
+
 func (r *report) citations(units []*unit, wanted requirements) []citation {
 	cited, later := make([]citation, len(units)), map[string]bool{}
 	for i, u := range slices.Backward(units) {
-		own := map[string]bool{}
 		for _, text := range r.citedBy(u, wanted) {
-			switch c := &cited[i]; {
-			case own[text]:
-			case later[text]:
-				c.criteria = append(c.criteria, text+inPart)
-			default:
-				c.criteria, c.completes = append(c.criteria, text), true
+			if c := &cited[i]; later[text] {
+				c.criteria = append(c.criteria, shorten(text, maxCitedRunes)+inPart)
+			} else {
+				c.criteria, c.completes, later[text] = append(c.criteria, text), true, true
 			}
-			own[text], later[text] = true, true
 		}
 	}
 	return cited
@@ -144,7 +143,16 @@ func (r *report) citedBy(u *unit, wanted requirements) (criteria []string) {
 				continue
 			}
 			found, unknown := wanted.citedIn(l.Text)
-			if criteria = append(criteria, found...); len(unknown) > 0 && t.status() == Todo {
+			for _, text := range found {
+				if len(criteria) == maxCited {
+					r.warn(l.Start, "this story cites more than %d requirements, so the rest are no criteria; split it", maxCited)
+					return criteria
+				}
+				if !slices.Contains(criteria, text) {
+					criteria = append(criteria, text)
+				}
+			}
+			if len(unknown) > 0 && t.status() == Todo {
 				r.warn(l.Start, "the documents beside this file have no requirement %.40q, so it is no criterion; correct the number", unknown[0])
 			}
 		}

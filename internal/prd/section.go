@@ -1,7 +1,6 @@
 package prd
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -58,6 +57,8 @@ type sectionReader struct {
 	// belowHeading is set from the first heading on. There, a status would be part of some other subject.
 	belowHeading bool
 	strayStatus  []doubt
+	// needs are the values of the lines that state dependencies.
+	needs []string
 }
 
 // readSection reads a story's lines. Without a label for the criteria, its checkboxes and scenarios are taken for them.
@@ -77,6 +78,10 @@ func readSection(lines []textfile.Line) section {
 		r.criteria = r.prose
 	} else {
 		r.criteria = append(r.inline, r.criteria...)
+	}
+	if f, stated := r.fields["dependson"]; stated {
+		f.value = strings.Join(r.needs, ", ")
+		r.fields["dependson"] = f
 	}
 	if _, stated := r.fields["status"]; !stated {
 		r.doubts = append(r.doubts, r.strayStatus...)
@@ -111,11 +116,9 @@ func (r *sectionReader) takeDependencies(lines []textfile.Line) int {
 	if n == 0 || vague && (listed || aside) || listed && !strings.HasPrefix(name, "depend") {
 		return 0
 	}
-	if earlier, ok := r.fields["dependson"]; ok {
-		earlier.value += ", " + f.value
-		f = earlier
+	if r.needs = append(r.needs, f.value); len(r.needs) == 1 {
+		r.fields["dependson"] = f
 	}
-	r.fields["dependson"] = f
 	if lines[0].Role == textfile.Heading {
 		r.takeHeading(lines[0])
 		lines, n = lines[1:], n-1
@@ -136,9 +139,6 @@ func (r *sectionReader) keep(lines []textfile.Line) {
 	}
 }
 
-// statusRow matches a status in a table.
-var statusRow = regexp.MustCompile(`(?i)^\s*\|\W*status\W*\|([^|]*)`)
-
 // takeStatedField takes a line that is only a field. Below a heading, that has to be bold, and is never the status.
 func (r *sectionReader) takeStatedField(lines []textfile.Line) int {
 	l := lines[0]
@@ -152,10 +152,7 @@ func (r *sectionReader) takeStatedField(lines []textfile.Line) int {
 	case isLabel && (l.Role == textfile.Heading || !r.belowHeading || name != "status" && strings.Contains(l.Text, "**")) && r.takeField(name, f):
 		return 1
 	}
-	if m := statusRow.FindStringSubmatch(l.Text); m != nil && l.Role == textfile.Plain {
-		name, f.value = "status", m[1]
-	}
-	if status, _ := StatusOf(f.value); nearly(name, "status") && status != Todo && (r.mode != gatherItems || !isItem(l)) {
+	if status, _ := StatusOf(seemingStatus(l)); status != Todo && (r.mode != gatherItems || !isItem(l)) {
 		r.strayStatus = append(r.strayStatus, doubt{l.Start, `this status is not read; put a line such as "**Status:** done" straight under the story's title`})
 	}
 	return 0
@@ -186,7 +183,7 @@ func (r *sectionReader) take(l textfile.Line) {
 		if f.value == "" {
 			break
 		}
-		if r.prose = append(r.prose, f.value); !strings.HasSuffix(f.value, ":") && !strings.HasPrefix(f.value, "(") {
+		if r.prose = append(r.prose, f.value); len(r.items) == 0 && !strings.HasSuffix(f.value, ":") && !strings.HasPrefix(f.value, "(") {
 			r.inline = append(r.inline, f.value)
 		}
 	case l.Role == textfile.Heading:

@@ -51,8 +51,8 @@ func (r *report) findShape(root textfile.Node) (shape, bool) {
 	}
 	found := search(root, maxWrappers)
 	switch {
-	case len(found) > 1 && len(tagsOf(root)) > 1:
-		r.fail(found[1].holder.Offset(), `there are several tags: %s; choose one with --tag NAME, or with "tag" beside an issue's "prd"`, tagList(root))
+	case hasSeveralTags(root):
+		r.fail(root.Offset(), `there are several tags: %s; choose one with --tag NAME, or with "tag" beside an issue's "prd"`, tagList(root))
 	case len(found) > 1:
 		r.fail(found[1].holder.Offset(), "both %.40q and %.40q hold stories; keep one list, or put each in its own file",
 			found[0].holder.Name, found[1].holder.Name)

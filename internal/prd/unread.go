@@ -24,7 +24,6 @@ func (r *report) warnOfDoubts(doubts []doubt) {
 }
 
 var (
-	quoteMarks = regexp.MustCompile(`^(?: {0,3}> ?)+`)
 	// attestation matches what an issue form has its author tick.
 	attestation = regexp.MustCompile(`(?i)^(?:yes, )?I(?:['’](?:ve|m|d|ll))? `)
 	// notWanted matches the folded headings under which nothing is to be built.
@@ -32,6 +31,21 @@ var (
 	storyLine = regexp.MustCompile(`(?i)^[\s*_+-]*(US-\d+)[*_]*\s*[:–—]`)
 	doneMark  = regexp.MustCompile(`✅|✔|(?i:[(\[](?:done|completed?)[)\]])|[-–—:] (?:DONE|COMPLETED?)\W*$`)
 )
+
+// statusRow matches a status in a table.
+var statusRow = regexp.MustCompile(`(?i)^\s*\|\W*status\W*\|([^|]*)`)
+
+// seemingStatus returns the value of a line that looks like a status, even if that is misspelt or in a table.
+func seemingStatus(l textfile.Line) string {
+	if m := statusRow.FindStringSubmatch(l.Text); m != nil && l.Role == textfile.Plain {
+		return strings.TrimSpace(m[1])
+	}
+	name, f, _ := label(l)
+	if _, known := StatusOf(f.value); name == "status" || known && nearly(name, "status") {
+		return f.value
+	}
+	return ""
+}
 
 // warnOfBoxes names each run of boxes among lines that no story holds.
 func (r *report) warnOfBoxes(lines []textfile.Line, advice string) {
@@ -51,7 +65,6 @@ func (r *report) warnOfBoxes(lines []textfile.Line, advice string) {
 }
 
 func isStrayBox(l textfile.Line) bool {
-	l.Text = quoteMarks.ReplaceAllString(l.Text, "")
 	it, _ := itemOf(l)
 	return it.box != nil && it.text != "" && !attestation.MatchString(it.text)
 }

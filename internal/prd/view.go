@@ -28,6 +28,12 @@ func tagsOf(root textfile.Node) (tags []textfile.Node) {
 	return tags
 }
 
+// hasSeveralTags reports whether there is a choice to make. An empty tag, which Task Master leaves behind, is none.
+func hasSeveralTags(root textfile.Node) bool {
+	used := slices.DeleteFunc(tagsOf(root), func(tag textfile.Node) bool { return !describesWork(tag.Get("tasks").First()) })
+	return len(used) > 1 && !root.Get(listKeys...).Exists()
+}
+
 func tagList(root textfile.Node) string {
 	var names []string
 	for _, tag := range tagsOf(root) {

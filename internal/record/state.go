@@ -1,6 +1,10 @@
 package record
 
-import "time"
+import (
+	"time"
+
+	"ralph/internal/prd"
+)
 
 // Version is the format of state.json that this release writes.
 const Version = 2
@@ -49,6 +53,8 @@ type Request struct {
 	Base string `json:"base,omitempty"`
 	// Source is the path of the stories in the repository, when the issue only points at them.
 	Source string `json:"source,omitempty"`
+	// View is how Source is read.
+	View prd.View `json:"view,omitzero"`
 	// Unread and Update ask the next worker to read Source, and to merge the base branch in.
 	Unread      bool `json:"unread,omitempty"`
 	Update      bool `json:"update,omitempty"`
@@ -72,9 +78,10 @@ type Planning struct {
 	// Check asks what each story leaves open, in place of a proposal.
 	Check bool `json:"check,omitempty"`
 	// Comment is the command that asked for the check, of the stories in PRD or at Source.
-	Comment int64  `json:"comment,omitempty"`
-	PRD     string `json:"prd,omitempty"`
-	Source  string `json:"source,omitempty"`
+	Comment int64    `json:"comment,omitempty"`
+	PRD     string   `json:"prd,omitempty"`
+	Source  string   `json:"source,omitempty"`
+	View    prd.View `json:"view,omitzero"`
 	// Answers are what writers added to the issue's text.
 	Answers []string `json:"answers,omitempty"`
 	// USD is what the request's sessions have cost so far.

@@ -169,16 +169,17 @@ func (b *baseBranch) renewWarnings(old []string, stories prd.PRD, proposed bool)
 	return append(warnings, plan.Protected(stories, b.config, b.store.Repo.Tree(b.commit), proposed)...)
 }
 
-func (b *baseBranch) readStories(path string) (p prd.PRD, warnings []string, err error) {
+// readStories also returns the path that it read, which is that of one source within a directory that holds several.
+func (b *baseBranch) readStories(path string, view prd.View) (found string, p prd.PRD, warnings []string, err error) {
 	files := b.store.Repo.Tree(b.commit)
-	stories, err := source.Open(files, path)
+	stories, err := source.OpenAs(files, path, view)
 	if err == nil {
 		p, warnings, err = stories.Read(files)
 	}
 	if err != nil {
-		return p, nil, halt.Error{Halt: invalidPRD(err)}
+		return "", p, nil, halt.Error{Halt: invalidPRD(err)}
 	}
-	return p, warnings, nil
+	return stories.Path(), p, warnings, nil
 }
 
 // checkouts returns what makes the checkouts of a branch, which holds the base up to the commit start, if it has begun.

@@ -88,7 +88,7 @@ func requestCheck(rec *record.Record, body string, comment int64) error {
 	check := &record.Planning{Check: true, Comment: comment}
 	switch {
 	case issue.Kind == prd.KindSource:
-		check.Source = issue.Path
+		check.Source, check.View = issue.Path, issue.View
 	case issue.Kind == prd.KindStories:
 		check.PRD = string(prd.Marshal(issue.PRD))
 	case request.Proposal != nil && request.Proposal.PRD != "":

@@ -25,7 +25,7 @@ func (d *driver) readSource(ctx context.Context) error {
 	if !request.Unread {
 		return nil
 	}
-	p, warnings, err := d.base.readStories(request.Source)
+	found, p, warnings, err := d.base.readStories(request.Source, request.View)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (d *driver) readSource(ctx context.Context) error {
 		if err := freeIDs(rec, p); err != nil {
 			return halt.Error{Halt: invalidPRD(err)}
 		}
-		rec.State.Request.Unread, rec.State.Warnings = false, warnings
+		rec.State.Request.Source, rec.State.Request.Unread, rec.State.Warnings = found, false, warnings
 		rec.Adopt(p, record.RecordWins)
 		return nil
 	})
@@ -82,6 +82,9 @@ func (d *driver) readListedIssues(ctx context.Context) error {
 			// Work on the issue's own text has begun.
 		default:
 			now.Epic, now.Planning, now.Proposal, rec.State.Warnings = epic, nil, nil, nil
+			if own.Kind == prd.KindProse {
+				rec.State.Warnings = own.Warnings
+			}
 			if rec.Adopt(stories, record.RecordWins); rec.Next() == "" && rec.State.Branch.Name == "" {
 				stop = halt.CannotStart("None of the issues that this one lists can be built: each is closed, ticked or withheld.", "")
 			}

@@ -170,7 +170,7 @@ func goOn(rec *record.Record, body, hint string, allow []string) {
 	// What was approved stands in for the text that it was planned from, until an edit brings a list of stories.
 	if p := request.Proposal; p == nil || p.ApprovedBy == "" || changed && !issue.Ticket {
 		if err == nil {
-			err = freeIDs(rec, issue.PRD)
+			err = cmp.Or(freeIDs(rec, issue.PRD), sameView(rec, issue))
 		}
 		if err != nil {
 			rec.State.HaltWith(invalidPRD(err))
@@ -201,7 +201,7 @@ func adopt(rec *record.Record, issue prd.Issue, changed bool, hint string) {
 		rec.State.Warnings = issue.Warnings
 		rec.Adopt(issue.PRD, record.RecordWins)
 	case prd.KindSource:
-		request.Source, request.Unread, request.Proposal = issue.Path, true, nil
+		request.Source, request.View, request.Unread, request.Proposal = issue.Path, issue.View, true, nil
 		rec.State.Unfinish()
 	case prd.KindLoop:
 		rec.State.StartLoop(issue.Path, issue.Args, changed)
@@ -210,6 +210,14 @@ func adopt(rec *record.Record, issue prd.Issue, changed bool, hint string) {
 			askForPlan(rec, hint)
 		}
 	}
+}
+
+// sameView refuses another view of a source once work has begun, since its stories would inherit passes by their ids.
+func sameView(rec *record.Record, issue prd.Issue) error {
+	if request := rec.State.Request; issue.Kind == prd.KindSource && request.Source != "" && issue.View != request.View && rec.State.Branch.Name != "" {
+		return errors.New(`"group" and "tag" cannot change once work has begun; put them back, or say /ralph restart`)
+	}
+	return nil
 }
 
 // freeIDs refuses a story that has taken the id of one of Ralph's own, and would inherit its pass.

@@ -193,7 +193,7 @@ func (p *planSessions) check(ctx context.Context, planner *plan.Planner, asked *
 	var stories prd.PRD
 	var err error
 	if asked.Source != "" {
-		stories, _, err = p.base.readStories(asked.Source)
+		_, stories, _, err = p.base.readStories(asked.Source, asked.View)
 	} else {
 		stories, err = prd.Unmarshal([]byte(asked.PRD))
 	}

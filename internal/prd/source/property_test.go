@@ -32,6 +32,7 @@ func TestMain(m *testing.M) {
 type sample struct {
 	path  string
 	files map[string]string
+	view  prd.View
 }
 
 func pick[T any](t *rapid.T, label string, from ...T) T {
@@ -75,7 +76,7 @@ func jsonSample(t *rapid.T, n int) sample {
 	}
 	list := "[" + strings.Join(stories, pick(t, "between", ",", ",\n")) + pick(t, "close", "]", ",\n]")
 	wrapper := pick(t, "wrapper", "%s", `{"userStories": %s}`, "// head\n{\"prd\": {\"phases\": [{\"tasks\": %s}]}}\n")
-	return sample{"prd.json", map[string]string{"prd.json": fmt.Sprintf(wrapper, list)}}
+	return sample{path: "prd.json", files: map[string]string{"prd.json": fmt.Sprintf(wrapper, list)}}
 }
 
 func markdownSample(t *rapid.T, n int) sample {
@@ -89,11 +90,37 @@ func markdownSample(t *rapid.T, n int) sample {
 		text += "Text  \n\n**Acceptance Criteria:**\n" + pick(t, "bullet", "-", "*", "1.") + " [" + marked(i, " ", "x") + "] a" +
 			pick(t, "end", "\n", "\n\n---\n", "\n```\n- [ ] code\n```\n")
 	}
-	return sample{"prd.md", map[string]string{"prd.md": text + pick(t, "rest", "", "\n## Questions\n- [ ] Why?")}}
+	return sample{path: "prd.md", files: map[string]string{"prd.md": text + pick(t, "rest", "", "\n## Questions\n- [ ] Why?")}}
+}
+
+func checklistSample(t *rapid.T, n int) sample {
+	text, group := pick(t, "title", "# Café\n", "---\ndescription: x\n---\n"), rapid.Bool().Draw(t, "group")
+	bullet, id := pick(t, "bullet", "-", "*", "1."), pick(t, "id", "T00%d [P] ", "%d. ", "Part %d ")
+	for i := range n {
+		box := "[" + marked(i, " ", "x") + "] "
+		text += fmt.Sprintf("\n## Phase %d\n\n%s %s"+id+"A", i, bullet, box, i) +
+			pick(t, "under", "\n", " <!-- note -->\n", "\n  runs on\n", "\n    - "+box+"step\n    - _Requirements: 1.1_\n", "\n   ```\n   - [ ] code\n   ```\n")
+		if group {
+			text += fmt.Sprintf("%s %sMore %d\n", bullet, box, i)
+		}
+	}
+	return sample{path: "specs/a", view: prd.View{Group: group}, files: map[string]string{
+		"specs/a/tasks.md":        text + pick(t, "rest", "", "\n## Out of scope\n- [ ] Why?"),
+		"specs/a/design.md":       "# Design\n- [ ] a\n",
+		"specs/a/requirements.md": "### Requirement 1\n#### Acceptance Criteria\n1. a\n",
+	}}
+}
+
+func headedPlanSample(t *rapid.T, n int) sample {
+	text := "# Café\n\n## Success Criteria\n- Fast\n"
+	for i := range n {
+		text += fmt.Sprintf("\n### Task %d: Verify acceptance criteria\n\n- [%s] a\n", i, marked(i, " ", "x")) + pick(t, "end", "", "\nAcceptance: b\n")
+	}
+	return sample{path: "docs/plans", files: map[string]string{"docs/plans/a.md": text}}
 }
 
 func ticketSample(t *rapid.T, n int) sample {
-	s := sample{"tickets", map[string]string{}}
+	s := sample{path: "tickets", files: map[string]string{}}
 	for i := range n {
 		head := pick(t, "head", "---\nstatus: %s\n---\n", "---\n# note\nx:   [1]\nStatus:  '%s'  # note\n\ny: |\n  status: z\n---\n",
 			"# Café\n\n**Status:** %s\n", "# Café\n## Status\n\n%s\n")
@@ -103,7 +130,7 @@ func ticketSample(t *rapid.T, n int) sample {
 }
 
 func golemsSample(t *rapid.T, n int) sample {
-	s := sample{"prd-json", map[string]string{}}
+	s := sample{path: "prd-json", files: map[string]string{}}
 	rest := ""
 	for i := range n + 1 {
 		s.files[fmt.Sprintf("prd-json/stories/S%d.json", i)] = jsonObject(t, `"title": "Café"`, `"passes": `+marked(i, "false", "true"),
@@ -119,7 +146,7 @@ func golemsSample(t *rapid.T, n int) sample {
 
 // draw returns a random source, saved in a random way, with its first story open and with it done.
 func draw(t *rapid.T) (s Source, before, after fstest.MapFS) {
-	sample := pick(t, "format", jsonSample, markdownSample, ticketSample, golemsSample)(t, rapid.IntRange(1, 3).Draw(t, "stories"))
+	sample := pick(t, "format", jsonSample, markdownSample, ticketSample, golemsSample, checklistSample, checklistSample, headedPlanSample)(t, rapid.IntRange(1, 3).Draw(t, "stories"))
 	enc := pick(t, "encoding", textfile.UTF8, textfile.UTF8BOM, textfile.UTF16LE)
 	newline := pick(t, "newline", "\n", "\r\n")
 	before, after = fstest.MapFS{}, fstest.MapFS{}
@@ -132,7 +159,11 @@ func draw(t *rapid.T) (s Source, before, after fstest.MapFS) {
 		}
 		before[name], after[name] = &fstest.MapFile{Data: enc.Encode(sides[0])}, &fstest.MapFile{Data: enc.Encode(sides[1])}
 	}
-	return open(t, before, sample.path), before, after
+	s, err := OpenAs(before, sample.path, sample.view)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s, before, after
 }
 
 func wantTree(t *rapid.T, got, want fstest.MapFS) {

@@ -19,6 +19,7 @@ const (
 	openJSON   = `[{"id": "a", "title": "A", "passes": false}]`
 	doneJSON   = `[{"id": "a", "title": "A", "passes": true}]`
 	openPRD    = "# PRD: P\n### US-001: A\n- [ ] a\n"
+	openTasks  = "- [ ] T001 A\n"
 	openTicket = "---\nstatus: todo\n---\n# Acceptance\n- a\n"
 )
 
@@ -105,13 +106,18 @@ func openAndRead(root fs.FS, name string) error {
 
 func TestFind(t *testing.T) {
 	for want, root := range map[string]fstest.MapFS{
-		"PRD.json":               tree("PRD.json", openJSON),
-		"prd.json":               tree("prd.json", doneJSON, "tasks/prd-a.md", openPRD, "docs/changes/v1.md", "# Version 1"),
-		"scripts/ralph/prd.json": tree("prd.json", doneJSON, "scripts/ralph/prd.json", openJSON),
-		"prd-json":               tree("prd-json/index.json", `{"pending": []}`),
-		"docs/tickets":           tree("docs/tickets/.gitkeep", ""),
-		"docs/changes":           tree("docs/tickets/README.md", "", "docs/changes/a.md", openTicket),
-		"tasks/prd-b.md":         tree("tasks/prd-a.md", strings.Replace(openPRD, "[ ]", "[x]", 1), "tasks/prd-b.md", openPRD),
+		"PRD.json":                     tree("PRD.json", openJSON),
+		"prd.json":                     tree("prd.json", doneJSON, "tasks/prd-a.md", openPRD, "docs/changes/v1.md", "# Version 1"),
+		"scripts/ralph/prd.json":       tree("prd.json", doneJSON, "scripts/ralph/prd.json", openJSON),
+		"prd-json":                     tree("prd-json/index.json", `{"pending": []}`),
+		"docs/tickets":                 tree("docs/tickets/.gitkeep", ""),
+		"docs/changes":                 tree("docs/tickets/README.md", "", "docs/changes/a.md", openTicket),
+		"tasks/prd-b.md":               tree("tasks/prd-a.md", strings.Replace(openPRD, "[ ]", "[x]", 1), "tasks/prd-b.md", openPRD),
+		"tasks/prd-c.md":               tree("tasks/prd-c.md", strings.Replace(openPRD, "[ ]", "[x]", 1), "fix_plan.md", openTasks),
+		".ralph/fix_plan.md":           tree(".ralph/fix_plan.md", openTasks, "IMPLEMENTATION_PLAN.md", "# Prose"),
+		"specs/b/tasks.md":             tree("specs/a/tasks.md", "- [x] A", "specs/b/tasks.md", openTasks),
+		"openspec/changes/a/tasks.md":  tree("openspec/changes/a/tasks.md", openTasks, "openspec/changes/archive/b/tasks.md", openTasks),
+		".taskmaster/tasks/tasks.json": tree(".taskmaster/tasks/tasks.json", openJSON),
 	} {
 		if s, err := Find(root); err != nil || s.Path() != want {
 			t.Errorf("got %v, %v, want %s", s, err, want)
@@ -126,9 +132,12 @@ func TestFind(t *testing.T) {
 
 func TestOpen(t *testing.T) {
 	root := tree("x/prd.json", openJSON, "g/index.json", `{"stories": ["b"]}`, "g/stories/b.json", `{"title": "B"}`,
-		"plan.md", openPRD, "todo/c.md", openTicket, "todo/d.md", openTicket)
+		"plan.md", openPRD, "todo/c.md", openTicket, "todo/d.md", openTicket+"### Task 1: A\n- [ ] a\n### Task 2: B\n- [ ] b\n",
+		"openspec/changes/a/tasks.md", openTasks, "k/design.md", openTicket, "k/requirements.md", "### Requirement 7\nAcceptance: a",
+		"steps.md", "# A\n## Tasks\n- [ ] a\n## Acceptance\n- b\n")
 	for name, want := range map[string]string{
 		"./x/": "a", "g": "b", "g/index.json": "b", "plan.md": "US-001", "todo": "c", "todo/d.md": "d",
+		"openspec/changes": "T001", "k": "7", "steps.md": "steps",
 	} {
 		if got := read(t, open(t, root, name), root).Stories[0].ID; got != want {
 			t.Errorf("%s: the first story is %s, want %s", name, got, want)
@@ -137,11 +146,12 @@ func TestOpen(t *testing.T) {
 }
 
 func TestOpenRefuses(t *testing.T) {
-	root := tree("bad.json", "{\n  nope", "notes.md", "# Notes", "big.json", strings.Repeat(" ", prd.MaxBytes+1), ".beads/issues.jsonl", "")
+	root := tree("bad.json", "{\n  nope", "notes.md", "# Notes", "big.json", strings.Repeat(" ", prd.MaxBytes+1), ".beads/issues.jsonl", "",
+		"c/proposal.md", openPRD)
 	for name, want := range map[string]string{
 		"../x": "not a path inside", "/etc": "not a path inside", ".git/config": "not a path inside", "gone": "gone does not exist",
 		"bad.json/x": "does not exist", "bad.json": "bad.json: line 2, column 3", "notes.md": "notes.md: there are no stories",
-		"big.json": "5 MiB", ".beads/issues.jsonl": "belongs to Beads",
+		"big.json": "5 MiB", ".beads/issues.jsonl": "belongs to Beads", "c": "has no tasks.md",
 	} {
 		wantRefusal(t, openAndRead(root, name), want)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,10 +22,6 @@ const (
 	maxDescription = 20000
 )
 
-// listItem matches a box whose text starts with an issue: #12, owner/name#12, its address, or a link to that.
-var listItem = regexp.MustCompile(`^\s*(?:[-*+]|\d{1,3}[.)])\s*\[([ xX])\]\s+(?:\[[^\]]*\]\(|<|\*\*)?` +
-	`(?:([\w.-]+/[\w.-]+)?#|GH-|https?://[^/\s]+/([\w.-]+/[\w.-]+)/issues/)(\d{1,9})\b`)
-
 // reference is an issue that another lists. Its repo is empty for the same repository.
 type reference struct {
 	repo   string
@@ -36,7 +31,7 @@ type reference struct {
 
 func references(body string) (found []reference) {
 	for _, l := range textfile.Lines(prd.StripComments(body)) {
-		if m := listItem.FindStringSubmatch(l.Text); m != nil && l.Role == textfile.Plain {
+		if m := prd.IssueBox.FindStringSubmatch(l.Text); m != nil && l.Role == textfile.Plain {
 			number, _ := strconv.Atoi(m[4]) // at most nine digits
 			found = append(found, reference{repo: m[2] + m[3], number: number, ticked: m[1] != " "})
 		}

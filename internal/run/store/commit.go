@@ -47,7 +47,7 @@ func (s *Store) writeStatus(ctx context.Context, rec *record.Record, tree string
 		return tree, nil
 	}
 	files := s.Repo.Tree(tree)
-	stories, err := source.Open(files, path)
+	stories, err := source.OpenAs(files, path, rec.State.Request.View)
 	var edits []git.Edit
 	if err == nil {
 		// Stories that no longer validate can still be ticked, and Write reports a file that cannot be read.
