@@ -23,7 +23,9 @@ func (r *report) order(c checklist, units []*unit) [][]string {
 			}
 		}
 	}
-	if !slices.ContainsFunc(units, func(u *unit) bool { return u.heading != nil }) {
+	// Any dependency lets stories run side by side, which spec-kit allows only to those marked [P].
+	marked := g.stated > 0 && c.isSpecKit() || slices.ContainsFunc(c.tasks, func(t *task) bool { return t.parallel })
+	if marked && !slices.ContainsFunc(units, func(u *unit) bool { return u.heading != nil }) {
 		g.followMarks()
 	}
 	if g.stated > maxStated {
@@ -191,9 +193,6 @@ func (g *taskGraph) readRule(l textfile.Line) bool {
 // followMarks makes each task wait for those above it, except that neighbours marked [P] under one heading do not wait
 // for each other. Nothing is made to wait for a task that needs a later one, since that could be circular.
 func (g *taskGraph) followMarks() {
-	if !slices.ContainsFunc(g.tasks, func(t *task) bool { return t.parallel }) {
-		return
-	}
 	var earlier, batch []int
 	var previous *task
 	ahead := map[int]bool{}

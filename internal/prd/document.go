@@ -21,7 +21,7 @@ type Document struct {
 }
 
 // planName matches the files that are plans whatever else they say.
-var planName = regexp.MustCompile(`(?i)^@?(?:tasks(?:-.*)?|todo|(?:.*[-_])?plan)\.(?:md|markdown)$`)
+var planName = regexp.MustCompile(`(?i)^@?(?:tasks(?:-.*)?|todo|(?:(?:fix|implementation)[-_])?plan)\.(?:md|markdown)$`)
 
 // scan returns the document's headings or, if those are not its stories, its checklist.
 func (d Document) scan(text string) (markdown, checklist) {

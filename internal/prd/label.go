@@ -36,7 +36,7 @@ func fieldOf(name string) string {
 var (
 	labelPattern = regexp.MustCompile(`^\s*([-*+]\s+)?(?:(?:\*\*|__)([^*_]{1,60}?)(?::\s*(?:\*\*|__)|(?:\*\*|__)\s*(?::|$))|(\pL[\pL _-]{0,40}):)[\s\x{a0}]*`)
 	// enclosedField matches a heading, or a line in bold or italics, that holds both a name and its value.
-	enclosedField = regexp.MustCompile(`^\s*(?:#+\s+[*_]*|(?:[-*+]\s+)?[*_]{1,2})(\pL[\pL ]{0,20})[*_]*:[*_]*[\s\x{a0}]+([^\s*_].*?)[\s*_]*$`)
+	enclosedField = regexp.MustCompile(`^\s*(?:##+\s+[*_]*|(?:[-*+]\s+)?[*_]{1,2})(\pL[\pL ]{0,20})[*_]*:[*_]*[\s\x{a0}]+([^\s*_].*?)[\s*_]*$`)
 )
 
 // label splits `**Name:** value`, `Name: value`, `## Name: value` or any other heading into a folded name and the value.
@@ -47,7 +47,7 @@ func label(l textfile.Line) (name string, f field, ok bool) {
 	}
 	m := labelPattern.FindStringSubmatch(l.Text[:min(len(l.Text), 200)])
 	if len(l.Text) < 500 && (l.Role == textfile.Heading || m == nil || strings.Contains(m[2], ":")) {
-		if at := enclosedField.FindStringSubmatchIndex(l.Text); at != nil && fieldOf(foldLabel(l.Text[at[2]:at[3]])) != "" {
+		if at := enclosedField.FindStringSubmatchIndex(l.Text); at != nil && mayBeEnclosed(foldLabel(l.Text[at[2]:at[3]])) {
 			return foldLabel(l.Text[at[2]:at[3]]), field{value: l.Text[at[4]:at[5]], start: l.Start + at[4], end: l.Start + at[5], line: l}, true
 		}
 	}
@@ -62,6 +62,9 @@ func label(l textfile.Line) (name string, f field, ok bool) {
 	f.end = f.start + len(f.value)
 	return foldLabel(m[2] + m[3]), f, true
 }
+
+// mayBeEnclosed leaves out the fields whose names also start titles, as in "## Model: User".
+func mayBeEnclosed(name string) bool { return name == "status" || fieldOf(name) == "dependson" }
 
 // foldLabel keeps only letters, so that "3. ✅ Acceptance criteria:" is "acceptancecriteria".
 func foldLabel(text string) string {

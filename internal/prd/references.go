@@ -52,14 +52,25 @@ func statedDependencies(lines []textfile.Line) (f field, n int) {
 		text := strings.TrimLeft(l.Text[:min(len(l.Text), 500)], " \t*_(")
 		m := dependencyPhrase.FindStringSubmatch(text)
 		if l.Role != textfile.Plain || isItem(l) || m == nil || !strings.HasPrefix(text, m[0]) || !anyID.MatchString(m[2]) ||
-			m[1] == "" && strings.Trim(text[len(m[0]):], " .*_)`") != "" {
+			m[1] == "" && strings.Trim(text[len(m[0]):], " \t.*_)`") != "" {
 			return f, 0
 		}
 		return field{value: m[2], start: l.Start, end: l.End(), line: l}, 1
 	}
-	if f.value != "" {
-		return f, 1
+	n = 1
+	if f.value == "" {
+		f.value, n = dependenciesUnder(lines)
 	}
+	// Prerequisites are more often tools than stories.
+	if strings.HasPrefix(name, "prerequisite") && !anyID.MatchString(f.value) {
+		return f, 0
+	}
+	return f, n
+}
+
+// dependenciesUnder returns the list, or else the line, under a label, and how many lines that makes with the label.
+func dependenciesUnder(lines []textfile.Line) (list string, n int) {
+	l := lines[0]
 	var values []string
 	for i := 1; i < len(lines); i++ {
 		it, listed := itemOf(lines[i])
@@ -79,8 +90,7 @@ func statedDependencies(lines []textfile.Line) (f field, n int) {
 			values, n = []string{below.value}, 1+slices.Index(lines, below.line)
 		}
 	}
-	f.value = strings.Join(values, ", ")
-	return f, n
+	return strings.Join(values, ", "), n
 }
 
 // referenceKey is what the ways of naming one story have in common: "Task 3", "#3" and "3", or "Phase 2" and "phase-2".

@@ -71,7 +71,7 @@ func (r *report) scanTicket(lines []textfile.Line) ticket {
 		lines = slices.Concat(lines[:open], lines[end+1:])
 	}
 	first := slices.IndexFunc(lines, func(l textfile.Line) bool { return l.Role == textfile.Heading })
-	if first >= 0 && lines[first].Level == 1 && !isSectionName(foldLabel(lines[first].Title())) && !isStatusLine(lines[first]) {
+	if first >= 0 && lines[first].Level == 1 && !isSectionName(foldLabel(lines[first].Title())) {
 		t.title = lines[first].Title()
 		lines = slices.Concat(lines[:first], lines[first+1:])
 	}
