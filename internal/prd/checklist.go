@@ -97,6 +97,8 @@ func (r *report) readChecklist(c checklist, group bool, wanted requirements) PRD
 // tasksPrefix matches the part of a checklist's title that says nothing about the work.
 var tasksPrefix = regexp.MustCompile(`(?i)^(?:tasks|to-?do|(?:ralph )?(?:implementation |fix )?plan|requirements(?: document)?)\s*(?:$|[:–—-]\s*)`)
 
+const maxTaskTitleRunes = 100
+
 // story is all of a unit's story that does not depend on the other stories.
 func (u *unit) story() Story {
 	first := u.tasks[0]
@@ -124,6 +126,10 @@ func (u *unit) story() Story {
 				ticked = append(ticked, "- "+shorten(oneLine(it.text), madeTitleRunes))
 			}
 		}
+	}
+	// The title is a commit's subject, and spec-kit's tasks are whole paragraphs.
+	if short := shorten(oneLine(first.title), maxTaskTitleRunes); u.heading == nil && short != oneLine(first.title) && first.isNumbered() {
+		s.Title, text = short, append([]string{first.title}, text...)
 	}
 	if u.heading != nil {
 		s.Title, s.Type = cmp.Or(unbold(groupHeading.ReplaceAllString(u.heading.title, "")), u.heading.title), ""

@@ -23,9 +23,9 @@ func (r *report) order(c checklist, units []*unit) [][]string {
 			}
 		}
 	}
-	// Any dependency lets stories run side by side, which spec-kit allows only to those marked [P].
-	marked := g.stated > 0 && c.isSpecKit() || slices.ContainsFunc(c.tasks, func(t *task) bool { return t.parallel })
-	if marked && !slices.ContainsFunc(units, func(u *unit) bool { return u.heading != nil }) {
+	// Any dependency lets stories run side by side, which neither phases nor spec-kit's unmarked tasks may.
+	grouped := slices.ContainsFunc(units, func(u *unit) bool { return u.heading != nil })
+	if g.stated > 0 && (grouped || c.isSpecKit()) || !grouped && slices.ContainsFunc(c.tasks, func(t *task) bool { return t.parallel }) {
 		g.followMarks()
 	}
 	if g.stated > maxStated {
@@ -80,7 +80,7 @@ func newTaskGraph(c checklist, units []*unit) *taskGraph {
 		}
 	}
 	// A name stands for a task's place in a list without ids, a heading, a step or a task, each winning over the one before.
-	unnamed := !slices.ContainsFunc(c.tasks, func(t *task) bool { return t.id != idFromTitle(t.title) && t.part.title != addedHeading })
+	unnamed := !slices.ContainsFunc(c.tasks, (*task).isNumbered)
 	for i, t := range c.tasks {
 		if g.place[t] = i; unnamed {
 			g.named[strconv.Itoa(i+1)] = []*task{t}
@@ -190,17 +190,18 @@ func (g *taskGraph) readRule(l textfile.Line) bool {
 	return true
 }
 
-// followMarks makes each task wait for those above it, except that neighbours marked [P] under one heading do not wait
+// followMarks makes each story wait for those above it, except that tasks marked [P] under one heading do not wait
 // for each other. Nothing is made to wait for a task that needs a later one, since that could be circular.
 func (g *taskGraph) followMarks() {
 	var earlier, batch []int
 	var previous *task
 	ahead := map[int]bool{}
-	for i, t := range g.tasks {
+	for i, u := range g.units {
+		t := u.tasks[0]
 		if ahead[i] = slices.ContainsFunc(g.needs[i], func(j int) bool { return j > i || ahead[j] }); t.part.title == addedHeading {
 			continue
 		}
-		if previous != nil && (!t.parallel || !previous.parallel || t.part != previous.part) && len(batch) > 0 {
+		if previous != nil && (u.heading != nil || !t.parallel || !previous.parallel || t.part != previous.part) && len(batch) > 0 {
 			earlier, batch = batch, nil
 		}
 		if g.needs[i], previous = append(append([]int{}, g.needs[i]...), earlier...), t; !ahead[i] {

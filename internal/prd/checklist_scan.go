@@ -214,6 +214,11 @@ func idFromTitle(title string) string {
 	return fmt.Sprintf("T-%x", sum[:2])
 }
 
+// isNumbered reports whether the plan's author gave the task its id.
+func (t *task) isNumbered() bool {
+	return t.part.title != addedHeading && !strings.HasPrefix(t.id, idFromTitle(t.title))
+}
+
 func (t *task) lines() []textfile.Line { return slices.Concat(t.head, t.body) }
 
 // status is what the task's `Status:` line says or, without one, its box. A tick wins over a line that says it is open.
