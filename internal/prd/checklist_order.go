@@ -31,6 +31,12 @@ func (r *report) order(c checklist, units []*unit) [][]string {
 	if g.stated > maxStated {
 		r.fail(nowhere, "the tasks state more than a million dependencies, which is the limit; split the plan")
 	}
+	return r.dependencyIDs(g)
+}
+
+// dependencyIDs names what each unit needs. Of two groups that need each other, the first goes first.
+func (r *report) dependencyIDs(g *taskGraph) [][]string {
+	units := g.units
 	for i, needs := range g.needs {
 		slices.Sort(needs)
 		g.needs[i] = slices.Compact(needs)

@@ -30,7 +30,7 @@ func TestTypedIssues(t *testing.T) {
 		"**Acceptance criteria:**\n- a\n\nAnd on a phone:\n- b\n-Beta\n\n**Notes:**\n- n":                                                   "US-001|T|todo|1|a;b;Beta|",
 		"**Acceptance criteria:**\n#### Web\n- a\n#### Phone\n- b\n#### Notes\n- n":                                                         "US-001|T|todo|1|a;b|",
 		"## Acceptance criteria\n#### It saves\nEven offline.\n#### It loads":                                                               "US-001|T|todo|1|It saves: Even offline.;It loads|",
-		"## Acceptence criteria\n" + fence("", "Feature: F\n Scenario: S\n  Given a\n  Then b\n Scenario: U\n  Then c"):                     "US-001|T|todo|1|S: Given a Then b;U: Then c|",
+		"## Acceptanse criteria\n" + fence("", "Feature: F\n Scenario: S\n  Given a\n  Then b\n Scenario: U\n  Then c"):                     "US-001|T|todo|1|S: Given a Then b;U: Then c|",
 		"### US-1: A\n" + fence("gherkin", "Given a\nThen b\n\nGiven c\nThen d"):                                                            "US-1|A|todo|1|Given a Then b;Given c Then d|",
 		two + "**Depends on:**\n- US-1: for its table\n\n- [ ] b":                                                                           dependent,
 		two + "Requires: US-1\n- [ ] b":                                                                                                     dependent,
@@ -104,7 +104,7 @@ var plantings = []planted{
 	},
 	{
 		[]string{"Depends on: FIRST", "**Depends on:**\n»- FIRST", "Requires: FIRST", "- dependOn: FIRST", "_Depends on: FIRST_", "Blocked by FIRST", "(after FIRST)",
-			"\nIt depends on FIRST, of course.", "**Prerequisites:** `FIRST` (the table)", "Dependancies: FIRST"},
+			"\nIt depends on FIRST, of course.", "**Prerequisites:** `FIRST` (the table)", "Dependencis: FIRST"},
 		func(_ PRD, s Story, _ string) bool { return len(s.DependsOn) > 0 },
 	},
 }
