@@ -50,7 +50,9 @@ type server struct {
 
 func newServer(cfg settings.Server, logTo io.Writer) *server {
 	redactor := redact.New(cfg.Secrets()...)
-	return &server{cfg: cfg, web: true, worker: true, redactor: redactor, log: newLogger(cfg, redactor, logTo)}
+	// A grant is a secret only in its own repositories, and in the log, which all of them share.
+	log := newLogger(cfg, redactor.With(cfg.Sandbox.Grants.Secrets(cfg.Environ)...), logTo)
+	return &server{cfg: cfg, web: true, worker: true, redactor: redactor, log: log}
 }
 
 func (s *server) setRole(role string) error {
@@ -148,12 +150,15 @@ func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, monitor *moni
 	policy := run.Policy{
 		RecordPrefix: w.RecordPrefix, AllowedOwners: s.cfg.AllowedOwners, DailyBudgetUSD: w.DailyBudgetUSD, PollInterval: w.PollInterval,
 		DashboardURL: s.cfg.Web.PublicURL, SubmoduleAccess: w.SubmoduleAccess, InstallTools: w.InstallTools, NotifyURL: w.NotifyURL, CacheLimit: w.CacheLimit,
-		Allowlist: allowlist, CommandLimits: s.cfg.Sandbox.Limits,
+		Allowlist: allowlist, CommandLimits: s.cfg.Sandbox.Limits, Defaults: w.Defaults,
+	}
+	for _, warning := range w.Defaults.Warnings {
+		s.log.Warn(warning)
 	}
 	service := run.New(run.Config{
 		App: hub, Queue: queue, Data: data, Log: s.log, Redactor: s.redactor, Ledger: monitor.spend, Observe: monitor.note, Policy: policy,
 		Agents:  agent.Host{Environ: s.cfg.Environ, Worker: true, Prices: w.Prices, Redactor: s.redactor},
-		Sandbox: profile, Grants: s.cfg.Sandbox.Grants.For, Holds: hold.Holds{Redis: queue.Redis()},
+		Sandbox: profile, Grants: s.cfg.Sandbox.Grants, Holds: hold.Holds{Redis: queue.Redis()},
 	})
 	return func(ctx context.Context) error {
 		go s.every(ctx, pruneInterval, "pruning the data directory", func() error { return errors.Join(data.Prune(), data.Trim(w.CacheLimit)) })
@@ -189,8 +194,8 @@ func (s *server) newApp(ctx context.Context, onRateLimit func(installation int64
 }
 
 func sandboxProfile(cfg settings.Server, data datadir.Dir) sandbox.Profile {
-	profile := sandbox.Profile{Enabled: cfg.Sandbox.Enabled, Read: cfg.Sandbox.Read, Deny: []string{string(data)}, Environ: cfg.Environ}
-	for _, secret := range []string{cfg.KeyFile, cfg.ConfigDir} {
+	profile := sandbox.Profile{Enabled: cfg.Sandbox.Enabled, Read: cfg.Sandbox.Read, Deny: []string{string(data)}, Environ: cfg.Environ, Agents: agent.Programs()}
+	for _, secret := range append(cfg.CloudFiles(), cfg.KeyFile, cfg.ConfigDir) {
 		if path, err := filepath.Abs(secret); secret != "" && err == nil {
 			profile.Deny = append(profile.Deny, path)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"ralph/internal/config"
@@ -49,6 +50,8 @@ type Session struct {
 	Instructions string
 	// ReadDirs are directories outside the checkout that the session needs to read.
 	ReadDirs []string
+	// MCP holds the base branch's MCP servers, by name. A read-only session gets none of them.
+	MCP map[string]config.MCPServer
 	// Base is the commit before the change under review.
 	Base string
 	// Activity gets short, redacted lines, one at a time. It may be nil, and must not block.
@@ -124,7 +127,7 @@ func (h Host) New(cfg config.Agent) (Agent, error) {
 	}
 	command := strings.TrimSpace(cfg.Command)
 	if command == "" || strings.EqualFold(command, "auto") {
-		return autoAgent{host: h, model: cfg.Model}, nil
+		return autoAgent{host: h, model: cfg.Model, logins: &sync.Map{}}, nil
 	}
 	if command == apiName {
 		return apiAgent{host: h, model: cfg.Model}, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/anthropics/anthropic-sdk-go"
 	sdkoption "github.com/anthropics/anthropic-sdk-go/option"
 
+	"ralph/internal/agent/cloud"
 	"ralph/internal/agent/modelproxy"
 	"ralph/internal/agent/tools"
 	"ralph/internal/proc"
@@ -33,9 +34,14 @@ type apiAgent struct {
 
 func (a apiAgent) Name() string { return apiName }
 
-func (a apiAgent) Provider() string { return anthropicAPI.name }
+func (a apiAgent) Provider() string { return a.identity().provider }
 
-var apiIdentity = identity{name: apiName, provider: anthropicAPI.name, loginRemedy: apiLoginRemedy}
+func (a apiAgent) identity() identity { return a.host.anthropicIdentity(apiName, apiLoginRemedy) }
+
+func (a apiAgent) hasKey() bool {
+	_, ok := a.key()
+	return ok || cloud.Chosen(a.host.Environ) != ""
+}
 
 // key leaves out a subscription's token, which only Claude Code may use.
 func (a apiAgent) key() (sdkoption.RequestOption, bool) {
@@ -47,7 +53,10 @@ func (a apiAgent) key() (sdkoption.RequestOption, bool) {
 	return sdkoption.WithAuthToken(token), token != ""
 }
 
-func (a apiAgent) Check(context.Context, proc.Site) error {
+func (a apiAgent) Check(ctx context.Context, _ proc.Site) error {
+	if cloud.Chosen(a.host.Environ) != "" {
+		return a.host.checkCloud(ctx, apiName)
+	}
 	if _, ok := a.key(); !ok {
 		return &AccountError{Provider: a.Provider(), Message: "API mode has no key: " + apiLoginRemedy}
 	}
@@ -58,24 +67,29 @@ func (a apiAgent) Check(context.Context, proc.Site) error {
 }
 
 func (a apiAgent) Run(ctx context.Context, s Session) (Result, error) {
-	s.Model = cmp.Or(s.Model, a.model, apiDefaultModel)
+	s.Model = variables(a.host.Environ).apiModel(cmp.Or(s.Model, a.model))
 	if err := checkModel(s.Model); err != nil {
 		return Result{}, err
 	}
-	if err := a.Check(ctx, s.Site); err != nil {
+	account, route, err := a.route(ctx)
+	if err != nil {
 		return Result{}, err
+	}
+	if account != nil {
+		s.Model = account.Model(s.Model)
 	}
 	l, err := a.host.newLaunch(apiName, s)
 	if err != nil {
 		return Result{}, err
 	}
 	defer l.close()
-	if l.err != nil {
+	transport := l.newTransport(anthropicAPI)
+	defer transport.Close()
+	if transport.Signer = account; l.err != nil {
 		return Result{}, l.err
 	}
-	transport := modelproxy.NewTransport(variables(a.host.Environ).transport(), l.meter)
-	defer transport.Close()
-	c := a.newConversation(l, transport)
+	l.noteUnusedMCP("API mode")
+	c := newConversation(l, route, transport)
 
 	bounded := ctx
 	if s.Timeout > 0 {
@@ -93,11 +107,22 @@ func (a apiAgent) Run(ctx context.Context, s Session) (Result, error) {
 	return c.result(failure, err)
 }
 
-func (a apiAgent) newConversation(l *launch, transport http.RoundTripper) *conversation {
-	key, _ := a.key()
+// route returns the option that leads the client to the model. The account is nil unless that is in a cloud.
+func (a apiAgent) route(ctx context.Context) (cloud.Account, sdkoption.RequestOption, error) {
+	if cloud.Chosen(a.host.Environ) == "" {
+		key, _ := a.key()
+		return nil, sdkoption.Join(key, sdkoption.WithBaseURL(anthropicAPI.baseURL(a.host.Environ))), a.Check(ctx, proc.Site{})
+	}
+	account, err := a.host.openCloud(ctx, apiName)
+	if err != nil {
+		return nil, nil, err
+	}
+	return account, account.ClientOption(), nil
+}
+
+func newConversation(l *launch, route sdkoption.RequestOption, transport http.RoundTripper) *conversation {
 	client := anthropic.NewClient(
-		sdkoption.WithoutEnvironmentDefaults(), sdkoption.WithoutOpenTelemetry(), key,
-		sdkoption.WithBaseURL(anthropicAPI.baseURL(a.host.Environ)),
+		sdkoption.WithoutEnvironmentDefaults(), sdkoption.WithoutOpenTelemetry(), route,
 		// The SDK does not retry a stream that breaks, so all retries are made here.
 		sdkoption.WithMaxRetries(0),
 		sdkoption.WithHTTPClient(&http.Client{

@@ -64,7 +64,7 @@ func (c *conversation) providerFault() error {
 	if c.problem == nil {
 		return nil
 	}
-	return c.problem.fault(apiIdentity, c.meter.read().answered, time.Now())
+	return c.problem.fault(apiAgent{host: c.launch.host}.identity(), c.meter.read().answered, time.Now())
 }
 
 func (c *conversation) result(failure string, err error) (Result, error) {

@@ -23,11 +23,10 @@ var claude = adapter{
 	checkLogin: checkClaudeLogin,
 }
 
-// claudeClouds send Claude Code to a cloud that has credentials of its own.
-var claudeClouds = []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"}
-
 func prepareClaude(l *launch) []string {
-	l.connect(anthropicAPI)
+	if !l.signed {
+		l.connect(anthropicAPI)
+	}
 	configureClaude(l)
 	// Partial messages keep a long answer from looking idle, and carry the token counts of a session that is killed.
 	args := []string{"-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence"}
@@ -53,6 +52,9 @@ func prepareClaude(l *launch) []string {
 		l.expose(".claude/rules", "home/.claude/rules")
 		l.expose("AGENTS.md", "home/.claude/CLAUDE.md")
 	}
+	if servers := l.mcpServers(); len(servers) > 0 {
+		args = append(args, "--mcp-config", l.write("mcp.json", mcpJSON(servers)))
+	}
 	if l.BudgetUSD > 0 {
 		args = append(args, "--max-budget-usd", strconv.FormatFloat(l.BudgetUSD, 'f', -1, 64))
 	}
@@ -67,6 +69,7 @@ func configureClaude(l *launch) {
 		l.offer("IS_SANDBOX", "1")
 	}
 	if l.host.Worker {
+		l.inheritModelSettings()
 		l.set("CLAUDE_CONFIG_DIR", l.dir.path("home/.claude"))
 		l.offer("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
 		l.offer("DISABLE_AUTOUPDATER", "1")

@@ -45,6 +45,14 @@ func Names() []string {
 	return names
 }
 
+// Programs returns the names of the known agents' programs.
+func Programs() (names []string) {
+	for _, a := range adapters {
+		names = append(names, a.programs[0])
+	}
+	return names
+}
+
 // Installed returns the names of the known agents that are on the PATH in env.
 func Installed(env []string) []string {
 	var names []string
@@ -75,11 +83,17 @@ type cliAgent struct {
 
 func (a cliAgent) Name() string { return a.name }
 
-func (a cliAgent) Provider() string {
-	if a.api != nil {
-		return a.api.name
+func (a cliAgent) Provider() string { return a.identity().provider }
+
+func (a cliAgent) identity() identity {
+	who := identity{name: a.name, provider: a.name, loginRemedy: a.loginRemedy()}
+	switch {
+	case a.api == anthropicAPI:
+		return a.host.anthropicIdentity(a.name, who.loginRemedy)
+	case a.api != nil:
+		who.provider = a.api.name
 	}
-	return a.name
+	return who
 }
 
 func (a cliAgent) program(site proc.Site) (string, error) {
@@ -98,13 +112,21 @@ func (a cliAgent) loginRemedy() string {
 	return a.login + ", or set a valid " + a.keys[0]
 }
 
+// hasKey reports whether the environment gives the CLI a way to a model.
+func (a cliAgent) hasKey(site proc.Site) bool {
+	return slices.Concat(variables(a.host.Environ), site.Env).hasAny(a.keys...) ||
+		a.api == anthropicAPI && (a.host.signsFor(site) || usesOwnCloud(site.Env))
+}
+
 func (a cliAgent) Check(ctx context.Context, site proc.Site) error {
 	program, err := a.program(site)
 	if err != nil {
 		return err
 	}
-	switch env := slices.Concat(variables(a.host.Environ), site.Env); {
-	case env.hasAny(a.keys...), a.name == claude.name && variables(site.Env).hasAny(claudeClouds...):
+	switch {
+	case a.api == anthropicAPI && a.host.signsFor(site):
+		return a.host.checkCloud(ctx, a.name)
+	case a.hasKey(site):
 		return nil
 	case a.host.Worker:
 		err = errNoLogin
@@ -131,9 +153,16 @@ func (a cliAgent) Run(ctx context.Context, s Session) (Result, error) {
 		return Result{}, err
 	}
 	defer l.close()
+	if a.api == anthropicAPI && a.host.signsFor(s.Site) {
+		account, err := l.connectCloud(ctx, a.name)
+		if err != nil {
+			return Result{}, err
+		}
+		l.Model = account.Model(l.Model)
+	}
 	argv := append([]string{cmp.Or(l.wrappers[program], program)}, a.prepare(l)...)
-	who := identity{name: a.name, provider: a.Provider(), loginRemedy: a.loginRemedy()}
-	return l.run(ctx, process{identity: who, argv: argv, stdin: l.Prompt, reader: a.newReader()})
+	l.noteUnusedMCP(a.name)
+	return l.run(ctx, process{identity: a.identity(), argv: argv, stdin: l.Prompt, reader: a.newReader()})
 }
 
 // option returns the flag before each value that is not empty.

@@ -272,10 +272,23 @@ func TestAutoAndCheck(t *testing.T) {
 	want("api", "api", "")
 	want("cursor", "cursor", "CURSOR_API_KEY")
 	b.put(filepath.Join(b.bin, "gemini"), "")
-	want("", "gemini", "GEMINI_API_KEY")
+	want("", "api", "")
 	b.put(filepath.Join(b.bin, "claude"), "")
 	want("auto", "claude", "")
 	want("claude-code", "claude", "")
+	b.host.Environ = append(b.host.Environ, "ANTHROPIC_API_KEY=", "CLAUDE_CODE_USE_BEDROCK=0")
+	want("auto", "claude", "not logged in")
+	b.host.Environ = append(b.host.Environ, "GEMINI_API_KEY=a-key")
+	want("auto", "gemini", "")
+	b.host.Environ = append(b.host.Environ, "CLAUDE_CODE_USE_BEDROCK=true", "AWS_BEARER_TOKEN_BEDROCK=a-key")
+	want("auto", "claude", "")
+
+	b = newBench(t, false)
+	b.standIn("claude", `echo '{"loggedIn": false}'`)
+	b.standIn("codex", "echo Logged in using ChatGPT")
+	b.session.Site.Env = append(b.session.Site.Env, "PATH="+b.bin)
+	b.host.Environ = b.session.Site.Env
+	want("auto", "codex", "")
 	if a, err := b.host.New(config.Agent{Command: "auto", Mode: "api"}); err != nil || a.Name() != apiName {
 		t.Errorf("agent_mode api gave %v, %v", a, err)
 	}

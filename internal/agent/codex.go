@@ -56,6 +56,7 @@ func prepareCodex(l *launch) []string {
 	} else {
 		// For a provider in the user's own config.toml.
 		l.inherit("AZURE_OPENAI_API_KEY", "OPENROUTER_API_KEY")
+		args = append(args, useOpenAIKey(l)...)
 	}
 	switch {
 	case !l.Role.readOnly():
@@ -85,17 +86,46 @@ func configureCodex(l *launch) {
 			// Codex would ask GitHub for its catalogue of plugins, and every run would report the refusal.
 			settings = "features.plugins = false\n" + settings
 		}
-		l.write("home/.codex/config.toml", settings)
+		l.write("home/.codex/config.toml", settings+codexMCP(l))
 		l.set("CODEX_HOME", l.dir.path("home/.codex"))
 		l.offer("CODEX_API_KEY", e.key)
 		l.offer("OPENAI_API_KEY", e.key)
 	}
 }
 
-func checkCodexLogin(ctx context.Context, site proc.Site, program string) error {
+// useOpenAIKey makes the user's own Codex send their key to their base URL, and returns the arguments for that. By
+// itself it reads neither OPENAI_API_KEY nor OPENAI_BASE_URL. A login or a provider of their own comes first.
+func useOpenAIKey(l *launch) []string {
+	home, settings := codexHome(l.Site)
+	loggedIn := anyExists(home, "auth.json") || strings.Contains(settings, "cli_auth_credentials_store")
+	key, base := cmp.Or(l.get("CODEX_API_KEY"), l.get("OPENAI_API_KEY")), strings.TrimRight(l.get(openAIAPI.baseURLVar), "/")
+	if key == "" || loggedIn && l.get("CODEX_API_KEY") == "" || strings.Contains(settings, "model_provider") {
+		return nil
+	}
+	l.offer("CODEX_API_KEY", key)
+	switch {
+	case base == "":
+		return nil
+	case strings.ContainsAny(base, "@?"):
+		// The URL may hold a secret, which has no place among arguments.
+		l.endpoints[openAIAPI] = endpoint{url: base, key: key}
+		configureCodex(l)
+		return nil
+	}
+	return []string{"-c", `model_provider="ralph"`, "-c",
+		fmt.Sprintf(`model_providers.ralph={name="ralph",base_url=%s,env_key="CODEX_API_KEY",wire_api="responses"}`, jsonString(base))}
+}
+
+// codexHome returns the directory of the user's own Codex, and the text of its settings.
+func codexHome(site proc.Site) (dir, settings string) {
 	env := variables(site.Env)
-	home := cmp.Or(env.get("CODEX_HOME"), filepath.Join(env.get("HOME"), ".codex"))
-	if settings, err := os.ReadFile(filepath.Join(home, "config.toml")); err == nil && strings.Contains(string(settings), "model_provider") {
+	dir = cmp.Or(env.get("CODEX_HOME"), filepath.Join(env.get("HOME"), ".codex"))
+	text, _ := os.ReadFile(filepath.Join(dir, "config.toml")) // Many have none.
+	return dir, string(text)
+}
+
+func checkCodexLogin(ctx context.Context, site proc.Site, program string) error {
+	if _, settings := codexHome(site); strings.Contains(settings, "model_provider") {
 		return nil // Another provider needs no login with OpenAI.
 	}
 	said, err := askStatus(ctx, site, program, "login", "status")

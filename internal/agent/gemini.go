@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -30,7 +31,8 @@ const geminiSettings = `{
   "privacy": {"usageStatisticsEnabled": false},
   "general": {"enableAutoUpdate": false},
   "advanced": {"ignoreLocalEnv": true},
-  "context": {"fileName": ["GEMINI.md", "AGENTS.md"]}
+  "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
+  "mcpServers": %s
 }
 `
 
@@ -75,7 +77,7 @@ func configureGemini(l *launch) {
 }
 
 func configureGeminiHome(l *launch) {
-	l.write("home/.gemini/settings.json", geminiSettings)
+	l.write("home/.gemini/settings.json", fmt.Sprintf(geminiSettings, geminiMCP(l.mcpServers())))
 	l.set("GEMINI_CLI_HOME", l.dir.path("home"))
 }
 

@@ -47,7 +47,7 @@ func newBench(t *testing.T, worker bool, hostEnv ...string) *bench {
 func (b *bench) confine(read ...string) {
 	b.Helper()
 	site := &b.session.Site
-	profile := sandbox.Profile{Enabled: true, Environ: site.Env, Read: append(read, b.bin)}
+	profile := sandbox.Profile{Enabled: true, Environ: site.Env, Read: append(read, b.bin), Agents: Programs()}
 	var err error
 	site.Sandbox, site.Env, err = profile.Prepare(sandbox.Layout{Checkout: site.Dir, Home: b.home(), Temp: site.Temp, Cache: b.TempDir()})
 	if err == nil {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"ralph/internal/agent/cloud"
 	"ralph/internal/agent/modelproxy"
 	"ralph/internal/proc/environ"
 )
@@ -91,9 +92,9 @@ func (p *provider) baseURL(env variables) string {
 	return strings.TrimRight(cmp.Or(env.get(p.baseURLVar), p.defaultURL), "/")
 }
 
-// Secrets returns the values of the model keys in env.
+// Secrets returns the values of the model keys in env, and of the other credentials that Ralph shows to a provider.
 func Secrets(env []string) []string {
-	var values []string
+	values := slices.Concat(cloud.Secrets(env), variables(env).headerSecrets())
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		if value = strings.TrimSpace(value); value != "" && slices.Contains(modelKeys, name) {
@@ -104,7 +105,9 @@ func Secrets(env []string) []string {
 }
 
 // WithoutKeys returns env less the model keys.
-func WithoutKeys(env []string) []string { return environ.Without(env, modelKeys...) }
+func WithoutKeys(env []string) []string {
+	return environ.Without(environ.Without(env, modelKeys...), customHeadersVar)
+}
 
 // variables is a list of NAME=value in which the last entry for a name counts.
 type variables []string

@@ -23,6 +23,10 @@ type launch struct {
 	env       variables
 	endpoints map[*provider]endpoint
 	proxies   []*modelproxy.Proxy
+	// signed is set when Claude Code reaches a cloud through one of the proxies.
+	signed bool
+	// askedForMCP is set once the adapter has taken the MCP servers.
+	askedForMCP bool
 	// wrappers maps the path of an agent's CLI to the script that starts it, where it needs one.
 	wrappers map[string]string
 	err      error
@@ -133,8 +137,13 @@ func (l *launch) connect(ps ...*provider) {
 		key, hasKey := p.key(own)
 		switch {
 		case !l.host.Worker:
-			l.inherit(append(keyNames(p), p.baseURLVar)...)
+			if l.inherit(append(keyNames(p), p.baseURLVar)...); p == anthropicAPI {
+				l.inherit(customHeadersVar)
+			}
 		case isGranted:
+			if p == anthropicAPI {
+				l.offerPlainHeaders()
+			}
 			l.inherit(p.baseURLVar)
 			l.endpoints[p] = endpoint{url: p.baseURL(slices.Concat(own, l.Site.Env)), key: l.get(granted.name)}
 		case hasKey:
@@ -145,18 +154,35 @@ func (l *launch) connect(ps ...*provider) {
 
 func (l *launch) proxy(p *provider, key keyVar) {
 	own := variables(l.host.Environ)
-	proxy, err := modelproxy.Start(modelproxy.Upstream{
-		BaseURL: p.baseURL(own), Key: own.get(key.name), Header: key.header,
-		Transport: modelproxy.NewTransport(own.transport(), l.meter),
-	}, l.Site.Listen)
+	upstream := modelproxy.Upstream{BaseURL: p.baseURL(own), Key: own.get(key.name), Header: key.header, Transport: l.newTransport(p)}
+	if proxy := l.startProxy(upstream, p.baseURLVar); proxy != nil {
+		l.endpoints[p] = endpoint{url: proxy.URL(), key: proxy.Placeholder()}
+		l.offer(key.name, proxy.Placeholder())
+		l.offer(p.baseURLVar, proxy.URL())
+	}
+}
+
+// newTransport returns a metered way to a provider.
+func (l *launch) newTransport(p *provider) *modelproxy.Transport {
+	own := variables(l.host.Environ)
+	transport := modelproxy.NewTransport(own.transport(), l.meter)
+	if p == anthropicAPI {
+		header, err := own.customHeaders()
+		l.check(err)
+		transport.Header = header
+	}
+	return transport
+}
+
+// startProxy returns nil when it fails. Its error names the proxy by what.
+func (l *launch) startProxy(upstream modelproxy.Upstream, what string) *modelproxy.Proxy {
+	upstream.Redactor = l.host.Redactor
+	proxy, err := modelproxy.Start(upstream, l.Site.Listen)
 	if err != nil {
-		l.check(fmt.Errorf("starting the proxy for %s: %w", p.baseURLVar, err))
-		return
+		l.check(fmt.Errorf("starting the proxy for %s: %w", what, err))
+		return nil
 	}
 	l.proxies = append(l.proxies, proxy)
-	l.endpoints[p] = endpoint{url: proxy.URL(), key: proxy.Placeholder()}
-	l.offer(key.name, proxy.Placeholder())
-	l.offer(p.baseURLVar, proxy.URL())
 	// An HTTP proxy of the operator's could not reach this machine's loopback.
 	direct := cmp.Or(l.get("NO_PROXY"), l.get("no_proxy"))
 	if !slices.Contains(strings.Split(direct, ","), "127.0.0.1") {
@@ -164,6 +190,7 @@ func (l *launch) proxy(p *provider, key keyVar) {
 	}
 	l.set("NO_PROXY", direct)
 	l.set("no_proxy", direct)
+	return proxy
 }
 
 // refusal returns a provider's error response, if one was the last thing that it sent.

@@ -104,7 +104,7 @@ var (
 	// modelSuffix is a release date or a context-window marker, which does not change the list price.
 	modelSuffix = regexp.MustCompile(`([-@]\d{8}|-\d{4}-\d\d-\d\d)?(-v\d(:\d)?)?(\[\w+\])?$`)
 	// vendorPrefix is how a cloud, or a CLI with several providers, marks Anthropic's models.
-	vendorPrefix = regexp.MustCompile(`^(\w+[./])?anthropic[./]`)
+	vendorPrefix = regexp.MustCompile(`^(arn:[\w:-]+/)?([\w-]+[./])?anthropic[./]`)
 )
 
 // lookup tries the operator's entries for the model, the list prices, and then the operator's entry for the agent.
@@ -117,9 +117,11 @@ func (p Prices) lookup(agent, model string, prompt int64) (Price, bool) {
 			return price, true
 		}
 	}
-	for n := len(model); n > 0; n-- {
-		if price, ok := p[model[:n]+"*"]; ok {
-			return price, true
+	for _, name := range []string{model, bare} {
+		for n := len(name); n > 0; n-- {
+			if price, ok := p[name[:n]+"*"]; ok {
+				return price, true
+			}
 		}
 	}
 	if long, ok := longPrompts[bare]; ok && prompt > long.above {

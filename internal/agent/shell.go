@@ -77,6 +77,11 @@ func (a shellAgent) Run(ctx context.Context, s Session) (Result, error) {
 	defer l.close()
 	l.set("RALPH_MODEL", s.Model)
 	l.connect(providers...)
+	if a.host.signsFor(s.Site) {
+		if _, err := l.connectCloud(ctx, a.Name()); err != nil {
+			return Result{}, err
+		}
+	}
 	if a.host.Worker {
 		// The command may be, or may start, one of these.
 		configureClaude(l)
@@ -87,6 +92,9 @@ func (a shellAgent) Run(ctx context.Context, s Session) (Result, error) {
 		if s.Role == Review {
 			l.inherit(codeRabbitKey)
 		}
+	}
+	if servers := l.mcpServers(); len(servers) > 0 {
+		l.set("RALPH_MCP_CONFIG", l.write("mcp.json", mcpJSON(servers)))
 	}
 	who := identity{name: a.Name(), provider: a.Provider(), loginRemedy: "check the model key"}
 	p := process{identity: who, argv: proc.Shell(a.script.text), stdin: l.Prompt, reader: a.reader()}

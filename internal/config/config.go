@@ -34,6 +34,9 @@ type Config struct {
 	PRDPath string
 	// NetworkAllow holds more public hosts for a worker's allowlist. ParseHost accepts each.
 	NetworkAllow []string
+	// MCP gives sessions the servers of .mcp.json, which LoadMCP puts in MCPServers.
+	MCP        bool
+	MCPServers map[string]MCPServer
 }
 
 // Agent says who runs a session.

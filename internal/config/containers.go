@@ -75,7 +75,9 @@ type naming struct {
 }
 
 // named reads an object of the user's own entries, in file order. It leaves *dst non-nil.
+// The entries that it read from an earlier file follow, but for those that are named again. An empty object drops them.
 func named[T any](n naming, dst *[]T, entry func(name string, dst *T) rule) rule {
+	var identities []string
 	return rule{
 		wants: "an object of named entries such as " + n.example,
 		kinds: []kind{kindObject},
@@ -85,7 +87,8 @@ func named[T any](n naming, dst *[]T, entry func(name string, dst *T) rule) rule
 			AdditionalProperties: entry("", new(T)).schema,
 		},
 		store: func(v value) {
-			*dst = []T{}
+			earlier, earlierIdentities := *dst, identities
+			*dst, identities = []T{}, nil
 			seen := map[string]bool{}
 			for _, m := range v.members() {
 				identity := m.name
@@ -101,7 +104,12 @@ func named[T any](n naming, dst *[]T, entry func(name string, dst *T) rule) rule
 					seen[identity] = true
 					var item T
 					entry(m.name, &item).read(m.value)
-					*dst = append(*dst, item)
+					*dst, identities = append(*dst, item), append(identities, identity)
+				}
+			}
+			for i, identity := range earlierIdentities {
+				if len(seen) > 0 && !seen[identity] {
+					*dst, identities = append(*dst, earlier[i]), append(identities, identity)
 				}
 			}
 		},

@@ -48,6 +48,7 @@ func (d *draft) rule() rule {
 		key("ci", "The repository's own checks on Ralph's pull requests.", object(
 			key("ignore", "Globs of the names of checks that never make a story.", list(&d.CI.Ignore, cleanCheckGlob)),
 		)),
+		key("mcp", "Whether sessions get the MCP servers of the base branch's .mcp.json.", boolean(&d.MCP)),
 		key("max_attempts", "Implementing sessions per story.", integer(&d.Limits.MaxAttempts, 1, 1000)),
 		key("max_iterations", "Implementing sessions per run. When left out, 50, or 4 a story if that is more.", iterations(&d.Limits)),
 		key("session_timeout", "Seconds that a session may last.", seconds(&d.Limits.SessionTimeout, 1)),

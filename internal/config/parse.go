@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -54,45 +55,81 @@ func Default() Config {
 	}
 }
 
-// Load reads ralph.json from the root of fsys. Without one it returns Default.
-func Load(fsys fs.FS) (cfg Config, warnings []string, err error) {
-	info, err := fs.Lstat(fsys, FileName)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return Default(), nil, nil
-	case err != nil:
-		return Config{}, nil, fmt.Errorf("reading %s: %w", FileName, err)
-	case !info.Mode().IsRegular():
-		// The guards protect ralph.json itself, not a file that it links to.
-		return Config{}, nil, refuse("%s is a symbolic link, a directory or a device; make it a regular file", FileName)
+// Load is Defaults.Load with no defaults.
+func Load(fsys fs.FS) (cfg Config, warnings []string, err error) { return Defaults{}.Load(fsys) }
+
+// Parse is Defaults.Parse with no defaults.
+func Parse(data []byte) (cfg Config, warnings []string, err error) { return Defaults{}.Parse(data) }
+
+// Load reads ralph.json, which may be missing, from the root of fsys. If that asks for it, it reads .mcp.json too.
+func (defaults Defaults) Load(fsys fs.FS) (cfg Config, warnings []string, err error) {
+	data, err := readFile(fsys, FileName)
+	if errors.Is(err, fs.ErrNotExist) {
+		data, err = []byte("{}"), nil
 	}
-	file, err := fsys.Open(FileName)
 	if err != nil {
-		return Config{}, nil, fmt.Errorf("reading %s: %w", FileName, err)
+		return Config{}, nil, err
+	}
+	if cfg, warnings, err = defaults.Parse(data); err == nil {
+		err = cfg.LoadMCP(fsys)
+	}
+	return cfg, warnings, err
+}
+
+func readFile(fsys fs.FS, name string) ([]byte, error) {
+	info, err := fs.Lstat(fsys, name)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", name, err)
+	}
+	if !info.Mode().IsRegular() {
+		// The guards protect the file itself, not one that it links to.
+		return nil, refuse("%s is a symbolic link, a directory or a device; make it a regular file", name)
+	}
+	file, err := fsys.Open(name)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
 	if err != nil {
-		return Config{}, nil, fmt.Errorf("reading %s: %w", FileName, err)
+		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
-	return Parse(data)
+	return data, nil
 }
 
-// Parse reads the text of a ralph.json. Its error is an *Error, and the warnings are valid with it.
-func Parse(data []byte) (cfg Config, warnings []string, err error) {
-	if len(data) > MaxSize {
-		return Config{}, nil, refuse("%s is larger than %d KiB; move long commands into scripts", FileName, MaxSize>>10)
-	}
-	root, err := parseJSON(data)
-	if err != nil {
-		return Config{}, nil, refuse("%s: %v", FileName, err)
-	}
+// Parse reads the text of a ralph.json over the defaults. Its error is an *Error, and the warnings are valid with it.
+func (defaults Defaults) Parse(data []byte) (cfg Config, warnings []string, err error) {
 	d := newDraft()
-	d.rule().read(root)
-	if problems := root.file.problems.all(); len(problems) > 0 {
-		return Config{}, root.file.warnings.all(), &Error{Problems: problems}
+	keys := d.rule()
+	if defaults.text != nil {
+		if _, err := apply(keys, DefaultsVariable, defaults.text); err != nil {
+			return Config{}, nil, err
+		}
 	}
-	return d.finish(), root.file.warnings.all(), nil
+	inherited := d.Agent
+	d.Agent.Command, d.Agent.Mode = "", ""
+	if warnings, err = apply(keys, FileName, data); err != nil {
+		return Config{}, warnings, err
+	}
+	// A default of API mode would leave the repository's own agent unused.
+	if d.Agent.Command != "" {
+		inherited.Mode = "cli"
+	}
+	d.Agent.Command, d.Agent.Mode = cmp.Or(d.Agent.Command, inherited.Command), cmp.Or(d.Agent.Mode, inherited.Mode)
+	return d.finish(), warnings, nil
+}
+
+// apply reads one file's keys over what the rule has read before.
+func apply(keys rule, name string, data []byte) (warnings []string, err error) {
+	root, err := parseJSON(name, data)
+	if err != nil {
+		return nil, err
+	}
+	keys.read(root)
+	if problems := root.file.problems.all(name); len(problems) > 0 {
+		err = &Error{Problems: problems}
+	}
+	return root.file.warnings.all(name), err
 }
 
 // draft is a Config that is being read, with the settings that depend on others kept apart.

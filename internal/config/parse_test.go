@@ -28,7 +28,7 @@ const everyKey = `{
   "services": {"main-db": {"cmd": "serve", "ready": "ping"}, "cache": "cache"},
   "review": {"enabled": false, "agent_command": ["claude", {"agent_command": "codex", "model": "small"}], "model": "", "max_rounds": 0, "trusted_bots": ["@rabbit[bot]"]},
   "acceptance": {"enabled": true, "agent_command": "gemini", "model": "pro"}, "verify": {"auto": true}, "plan": {"auto_approve": true}, "ci": {"ignore": ["codecov/*"]},
-  "network": {"allow": ["*.example.com", "example.org:8443"]},
+  "network": {"allow": ["*.example.com", "example.org:8443"]}, "mcp": true,
   "max_attempts": 2, "max_iterations": 7, "session_timeout": 60, "idle_timeout": 30, "probe_timeout": 0,
   "budget": {"usd": 12.5},
   "proof": "require",
@@ -71,7 +71,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 		Parallel: 4,
 		Git:      Git{"bot/", "[Ralph]", "{type}({id}): {title}", false, "develop", true, "#{issue} {title}", Style{}},
 		Memory:   Memory{"notes/log.txt", "NOTES.md", "run.log", 2000, 10, false, 5},
-		PRDPath:  "docs/tickets", NetworkAllow: []string{"*.example.com", "example.org:8443"},
+		PRDPath:  "docs/tickets", MCP: true, NetworkAllow: []string{"*.example.com", "example.org:8443"},
 	}
 	for name, text := range map[string]string{
 		"plain":      everyKey,

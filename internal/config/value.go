@@ -28,7 +28,7 @@ const (
 
 // source is the file being read, and what has been said about it.
 type source struct {
-	text               string
+	name, text         string
 	problems, warnings messages
 }
 
@@ -48,14 +48,14 @@ func (m *messages) add(v value, say func() string) {
 	if v.path != "" {
 		subject = strconv.Quote(v.path)
 	}
-	m.kept = append(m.kept, fmt.Sprintf("%s: line %d, column %d: %s %s", FileName, line, column, subject, say()))
+	m.kept = append(m.kept, fmt.Sprintf("%s: line %d, column %d: %s %s", v.file.name, line, column, subject, say()))
 }
 
-func (m *messages) all() []string {
+func (m *messages) all(file string) []string {
 	if m.dropped == 0 {
 		return m.kept
 	}
-	return append(slices.Clone(m.kept), fmt.Sprintf("%s: and %d more", FileName, m.dropped))
+	return append(slices.Clone(m.kept), fmt.Sprintf("%s: and %d more", file, m.dropped))
 }
 
 // value is a JSON value that knows its place.
@@ -71,13 +71,20 @@ type member struct {
 	key, value value
 }
 
-func parseJSON(data []byte) (value, error) {
-	text, _, err := textfile.Decode(data)
-	if err != nil {
-		return value{}, err
+// parseJSON returns an *Error for a file that cannot be read.
+func parseJSON(name string, data []byte) (value, error) {
+	if len(data) > MaxSize {
+		return value{}, refuse("%s is larger than %d KiB; move long commands into scripts", name, MaxSize>>10)
 	}
-	node, err := textfile.JSON(text)
-	return value{file: &source{text: text}, node: node}, err
+	text, _, err := textfile.Decode(data)
+	var node hujson.Value
+	if err == nil {
+		node, err = textfile.JSON(text)
+	}
+	if err != nil {
+		return value{}, refuse("%s: %v", name, err)
+	}
+	return value{file: &source{name: name, text: text}, node: node}, nil
 }
 
 func (v value) kind() kind {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"ralph/internal/agent"
+	"ralph/internal/agent/cloud"
 	"ralph/internal/check/project/convention"
 	"ralph/internal/config"
 	"ralph/internal/loop"
@@ -109,7 +111,8 @@ func (r *Runner) prepare(ctx context.Context) (err error) {
 	if err := sandbox.Available(); err != nil {
 		return fmt.Errorf("--sandbox cannot be used here: %w", err)
 	}
-	r.sites.Sandbox = &sandbox.Profile{Enabled: true, Read: filepath.SplitList(os.Getenv("RALPH_SANDBOX_READ")), Environ: r.sites.Env}
+	r.sites.Sandbox = &sandbox.Profile{Enabled: true, Read: filepath.SplitList(os.Getenv("RALPH_SANDBOX_READ")), Environ: r.sites.Env,
+		Agents: agent.Programs(), Deny: slices.Collect(maps.Values(cloud.CredentialFiles(r.host.Environ)))}
 	// The user's logins are out of reach in there, so agents run as they do on a worker.
 	r.host.Worker = true
 	return proc.Protect()

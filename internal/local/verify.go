@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/git/checkout"
 	"ralph/internal/proc/mise"
@@ -41,7 +40,7 @@ func (r *Repo) Verify(ctx context.Context, opts VerifyOptions) (found *record.Ve
 		return nil, err
 	}
 	var warnings []string
-	if v.Config, warnings, err = config.Load(r.user.Tree(tip)); err != nil {
+	if v.Config, warnings, err = loadConfig(r.user.Tree(tip), nil); err != nil {
 		return nil, fmt.Errorf("the rules come from %s, where %w", v.BaseName, err)
 	}
 	if status, err := r.git(ctx, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"); err == nil && len(status.Stdout) > 0 {

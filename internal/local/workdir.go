@@ -68,7 +68,7 @@ func (w *Workdir) Close() {
 // ReadConfig sets Config from the file that Paths names, or else from ralph.json at the root.
 func (w *Workdir) ReadConfig() (warnings []string, err error) {
 	if w.Paths.Config == "" {
-		w.Config, warnings, err = config.Load(os.DirFS(w.Root))
+		w.Config, warnings, err = loadConfig(os.DirFS(w.Root), nil)
 		return warnings, err
 	}
 	file, err := os.Open(w.Paths.Config)
@@ -80,7 +80,7 @@ func (w *Workdir) ReadConfig() (warnings []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
-	w.Config, warnings, err = config.Parse(data)
+	w.Config, warnings, err = loadConfig(os.DirFS(w.Root), data)
 	return warnings, err
 }
 

@@ -96,7 +96,7 @@ func (s *sessions) start(ctx context.Context, w *work, funds *reservation, step 
 	})
 	one.Session = agent.Session{
 		StoryID: w.story.ID, Attempt: w.attemptNumber(), Site: w.lane.Site, Base: w.base, BudgetUSD: funds.usd, ReadDirs: w.issue(ctx, w.rec).Dirs,
-		Timeout: s.Config.Limits.SessionTimeout, IdleTimeout: s.Config.Limits.IdleTimeout,
+		Timeout: s.Config.Limits.SessionTimeout, IdleTimeout: s.Config.Limits.IdleTimeout, MCP: s.Config.MCPServers,
 		// The branch's copy, so that a session cannot instruct its own reviewer.
 		Instructions: s.Redactor.String(Instructions(s.Repo.Tree(w.base))),
 		Activity: func(line string) {

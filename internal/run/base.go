@@ -109,7 +109,7 @@ func (b *baseBranch) load(ctx context.Context, name string) (fetched fetchedBase
 	if b.commit == "" {
 		return fetched, halt.CannotStart(fmt.Sprintf("The repository is empty, or has no branch `%s`. Push a first commit to it.", name), "")
 	}
-	if b.config, b.warnings, err = config.Load(b.store.Repo.Tree(b.commit)); err != nil {
+	if b.config, b.warnings, err = b.worker.Defaults.Load(b.store.Repo.Tree(b.commit)); err != nil {
 		return fetched, halt.CannotStart(fmt.Sprintf("`ralph.json` cannot be used. Correct it on `%s`.", name), err.Error())
 	}
 	return fetched, nil
@@ -190,7 +190,7 @@ func (b *baseBranch) checkouts(branch, start string) (checkout.Factory, error) {
 		// The branch may still hold a submodule that the base has dropped since they parted.
 		Source: b.contents.Source(b.commit, cmp.Or(start, b.commit)), Read: append(b.contents.Readable(), attachmentDir(b.dir)),
 		Dir: filepath.Join(b.dir, "checkouts"), Cache: cache, Branch: branch,
-		Site: b.site,
+		Site: b.site, Setup: b.setupGrant(start),
 	}, err
 }
 
@@ -199,9 +199,7 @@ func attachmentDir(scratch string) string { return filepath.Join(scratch, "attac
 
 // site returns a confined place for this repository's commands.
 func (b *baseBranch) site(layout sandbox.Layout) (proc.Site, error) {
-	if !b.noGrants {
-		layout.Grant = b.worker.Grants(b.repo.FullName())
-	}
+	layout.Grant = b.granted().Names
 	policy, env, err := b.worker.Sandbox.Prepare(layout)
 	return proc.Site{
 		Dir: layout.Checkout, Temp: layout.Temp, Env: env, Sandbox: policy, Redactor: b.worker.Redactor,

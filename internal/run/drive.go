@@ -62,6 +62,7 @@ func (s *Service) newDriver(r *issueRun, draining <-chan struct{}) *driver {
 // Drive works on a run until it is finished, halted or cancelled. Once draining is closed it starts no session.
 // A target that is a pull request is verified instead.
 func (s *Service) Drive(ctx context.Context, t trigger.Target, draining <-chan struct{}) error {
+	s = s.forRepo(t.Repo)
 	s.trimCaches()
 	defer s.trimCaches()
 	r, closeRun, err := s.open(ctx, t)

@@ -15,6 +15,7 @@ import (
 
 	"ralph/app"
 	"ralph/internal/agent"
+	"ralph/internal/config"
 	"ralph/internal/git/submodule"
 	"ralph/internal/proc"
 	"ralph/internal/proc/egress"
@@ -47,8 +48,8 @@ type Config struct {
 	Redactor *redact.Redactor
 	Agents   agent.Host
 	Sandbox  sandbox.Profile
-	// Grants returns the names of the variables that a repository's commands may see.
-	Grants func(fullName string) []string
+	// Grants says which variables of Sandbox.Environ a repository's commands may see.
+	Grants sandbox.Grants
 	Ledger *spend.Ledger
 	Holds  hold.Holds
 	// Observe receives every run's events. It may be nil, and must not block.
@@ -75,6 +76,7 @@ type Policy struct {
 	// Allowlist is nil where the network is open.
 	Allowlist     *egress.Policy
 	CommandLimits proc.Limits
+	Defaults      config.Defaults
 }
 
 // Service handles events, drives runs and sweeps. It is safe for concurrent use.

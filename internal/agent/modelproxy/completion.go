@@ -23,12 +23,13 @@ const (
 
 var (
 	// completionPath matches the requests whose reply says what it used.
-	completionPath = regexp.MustCompile(`/(messages|responses|responses/compact|completions|embeddings)$|/models/([^:]+):(generateContent|streamGenerateContent)$`)
-	countingPath   = regexp.MustCompile(`(/count_tokens|/input_tokens|:countTokens)$`)
+	completionPath = regexp.MustCompile(`/(messages|responses|responses/compact|completions|embeddings)$|` +
+		`/models/([^:]+):(generateContent|streamGenerateContent|rawPredict|streamRawPredict)$|/model/(.+)/(invoke|invoke-with-response-stream)$`)
+	countingPath = regexp.MustCompile(`(/count_tokens|/input_tokens|:countTokens|/count-tokens|/models/count-tokens:rawPredict)$`)
 )
 
 func isCompletion(r *http.Request) bool {
-	return r.Method == http.MethodPost && r.Header.Get("Upgrade") == "" && completionPath.MatchString(r.URL.Path)
+	return r.Method == http.MethodPost && r.Header.Get("Upgrade") == "" && completionPath.MatchString(r.URL.Path) && !isFree(r)
 }
 
 // isFree leaves out a WebSocket, through which completions could be bought.
@@ -59,15 +60,24 @@ func field[T any](o object, name string) (value T) {
 	return value
 }
 
+func readBody(r *http.Request) ([]byte, error) {
+	switch body, err := io.ReadAll(io.LimitReader(cmp.Or[io.ReadCloser](r.Body, http.NoBody), maxRequest+1)); {
+	case err != nil:
+		return nil, Denial("the request broke off")
+	case len(body) > maxRequest:
+		return nil, Denial(fmt.Sprintf("the request is too large: keep it under %d MiB", maxRequest>>20))
+	default:
+		return body, nil
+	}
+}
+
 func readCompletion(r *http.Request) (completion, error) {
-	body, err := io.ReadAll(io.LimitReader(cmp.Or[io.ReadCloser](r.Body, http.NoBody), maxRequest+1))
+	body, err := readBody(r)
 	if err != nil {
-		return completion{}, Denial("the request broke off")
+		return completion{}, err
 	}
 	var in object
 	switch {
-	case len(body) > maxRequest:
-		return completion{}, Denial(fmt.Sprintf("the request is too large: keep it under %d MiB", maxRequest>>20))
 	case json.Unmarshal(body, &in) != nil || in == nil:
 		return completion{}, Denial("the request cannot be read: send a JSON object, without compression")
 	case field[bool](in, "background"):
@@ -76,8 +86,8 @@ func readCompletion(r *http.Request) (completion, error) {
 	path := completionPath.FindStringSubmatch(r.URL.Path)
 	c := completion{
 		body: body, most: mostTokens(in, len(body)),
-		model:   cmp.Or(path[2], field[string](in, "model")),
-		streams: field[bool](in, "stream") || strings.HasPrefix(path[3], "stream"),
+		model:   cmp.Or(path[2], path[4], field[string](in, "model")),
+		streams: field[bool](in, "stream") || strings.Contains(path[3]+path[5], "stream"),
 	}
 	if c.streams && path[1] == "completions" {
 		c.askForUsage(in)

@@ -19,6 +19,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"ralph/internal/text/redact"
 )
 
 // Header is the request header in which a provider expects its key.
@@ -36,8 +38,11 @@ var keyHeaders = []Header{APIKey, Bearer, GoogleKey}
 // Upstream is the provider behind a proxy.
 type Upstream struct {
 	BaseURL string
-	Key     string
-	Header  Header
+	// Key goes in Header. Both are empty when the transport signs requests.
+	Key    string
+	Header Header
+	// Redactor knows the other secrets that a provider's error could repeat. It may be nil.
+	Redactor *redact.Redactor
 	// Transport becomes the proxy's own, and is closed with it.
 	Transport *Transport
 }
@@ -156,7 +161,9 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	if p.upstream.Header == Bearer {
 		key = "Bearer " + key
 	}
-	r.Out.Header.Set(string(p.upstream.Header), key)
+	if p.upstream.Header != "" {
+		r.Out.Header.Set(string(p.upstream.Header), key)
+	}
 }
 
 // unreachable answers for a provider that did not, or that was not asked.

@@ -76,6 +76,7 @@ func (p *Proxy) inspect(resp *http.Response) error {
 
 // scrub takes out the real key, which some providers repeat in their errors.
 func (p *Proxy) scrub(text string) string {
+	text = p.upstream.Redactor.String(text)
 	// A gateway that needs no key is often given a word such as "none", which is no secret.
 	if len(p.upstream.Key) < 8 {
 		return text
@@ -83,7 +84,7 @@ func (p *Proxy) scrub(text string) string {
 	return strings.ReplaceAll(text, p.upstream.Key, "[REDACTED]")
 }
 
-// ReadRefusal reads an error response from Anthropic, OpenAI or Google.
+// ReadRefusal reads an error response from Anthropic, OpenAI, Google or Amazon.
 func ReadRefusal(status int, header http.Header, body string, now time.Time) Refusal {
 	var parsed struct {
 		Error struct {
@@ -92,10 +93,14 @@ func ReadRefusal(status int, header http.Header, body string, now time.Time) Ref
 			ResetsAt int64   `json:"resets_at"`
 			ResetsIn float64 `json:"resets_in_seconds"`
 		} `json:"error"`
+		// Message is where Bedrock has it.
+		Message string `json:"message"`
 	}
+	// Vertex AI puts the error of a stream in a list.
+	body = strings.Trim(strings.TrimSpace(body), "[]")
 	_ = json.Unmarshal([]byte(body), &parsed) // A body of another shape leaves the status to speak.
 	e := parsed.Error
-	r := Refusal{Status: status, Message: cmp.Or(e.Message, http.StatusText(status)), ResetAt: retryAfter(header, now)}
+	r := Refusal{Status: status, Message: cmp.Or(e.Message, parsed.Message, http.StatusText(status)), ResetAt: retryAfter(header, now)}
 	if e.Type != "" {
 		r.Message += " (" + e.Type + ")"
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -46,6 +47,10 @@ func (d Denial) Error() string { return string(d) }
 
 // Transport sends a session's requests to a provider, but only those that are free or that it can meter.
 type Transport struct {
+	// Header is added to every request, and Signer signs it. Either may be nil, and neither may change after the first.
+	Header http.Header
+	Signer Signer
+
 	base     *http.Transport
 	meter    Meter
 	buffered *semaphore.Weighted
@@ -71,11 +76,18 @@ func (t *Transport) Close() {
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	if isFree(r) {
-		return t.base.RoundTrip(r)
+	var refused error
+	if t.Signer != nil {
+		refused = t.Signer.Allow(r)
+	}
+	if refused == nil && isFree(r) {
+		return t.sendFree(r)
 	}
 	if r.Body != nil {
 		defer r.Body.Close()
+	}
+	if refused != nil {
+		return nil, refused
 	}
 	if !isCompletion(r) {
 		return nil, Denial("the cost of this request could not be counted, so it is not sent: ask for one completion at a time")
@@ -118,12 +130,10 @@ func (t *Transport) send(r *http.Request, c completion, reply Reply, release fun
 		release()
 	})
 
-	out := r.Clone(ctx)
-	out.Body, out.ContentLength, out.TransferEncoding = io.NopCloser(bytes.NewReader(c.body)), int64(len(c.body)), nil
-	out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(c.body)), nil }
+	out := withBody(ctx, r, c.body)
 	// The base transport then asks for compression itself and undoes it, so that the reply can be read.
 	out.Header.Del("Accept-Encoding")
-	resp, err := t.base.RoundTrip(out)
+	resp, err := t.forward(out, c.body)
 	if err != nil {
 		end()
 		return nil, fmt.Errorf("asking the provider: %w", err)
@@ -131,6 +141,9 @@ func (t *Transport) send(r *http.Request, c completion, reply Reply, release fun
 	body := &meteredBody{source: resp.Body, abandon: abandon, end: end}
 	if resp.Body = body; resp.StatusCode < http.StatusMultipleChoices {
 		body.usage = &usageScanner{reply: reply, requestBytes: len(c.body)}
+		if strings.HasPrefix(resp.Header.Get("Content-Type"), eventStreamType) {
+			body.usage.frames = &frameReader{}
+		}
 		reply.Used(Tokens{}, false)
 		if c.usageAdded {
 			resp.Body, resp.ContentLength = withoutUsageChunk(body), -1
@@ -140,6 +153,14 @@ func (t *Transport) send(r *http.Request, c completion, reply Reply, release fun
 	// A client that gives up may never close the body.
 	context.AfterFunc(wanted, func() { _ = body.Close() })
 	return resp, nil
+}
+
+// withBody returns a copy of r that sends body.
+func withBody(ctx context.Context, r *http.Request, body []byte) *http.Request {
+	out := r.Clone(ctx)
+	out.Body, out.ContentLength, out.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	return out
 }
 
 // cancelLater cancels ctx some time after trigger ends.

@@ -94,6 +94,8 @@ var textKeys = []string{"text", "delta", "thinking", "partial_json", "content", 
 type usageScanner struct {
 	reply        Reply
 	requestBytes int
+	// frames is set for a reply whose events come in binary frames.
+	frames *frameReader
 
 	at position
 	// found is the usage object that is being read, and foundDepth the number of objects around it.
@@ -120,6 +122,9 @@ type position struct {
 }
 
 func (s *usageScanner) scan(data []byte) {
+	if s.frames != nil {
+		data = s.frames.events(data)
+	}
 	for _, c := range data {
 		if s.found != nil && len(s.found) < maxUsage {
 			s.found = append(s.found, c)

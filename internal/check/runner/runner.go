@@ -2,6 +2,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -38,6 +39,8 @@ type Runner struct {
 	// setup last succeeded, with these commands, on the tree setupOn.
 	setup   []string
 	setupOn string
+	// used is set once the checkout has been prepared, after which any code may have run in it.
+	used bool
 }
 
 // New takes over a checkout, and closes it on Close.
@@ -63,6 +66,7 @@ func (r *Runner) Prepare(ctx context.Context, plan project.Plan, tree string) (l
 
 // prepare goes on after a setup command's failure if skip says so.
 func (r *Runner) prepare(ctx context.Context, plan project.Plan, tree string, skip func(project.Setup, *gate.CommandError) bool) (locks []git.Edit, err error) {
+	defer func() { r.used = true }()
 	if err := r.provide(ctx, plan.Versions()); err != nil {
 		return nil, err
 	}
@@ -130,18 +134,8 @@ func (r *Runner) SetUpFor(tree string) { r.setupOn = tree }
 func (r *Runner) setUp(ctx context.Context, plan project.Plan, tree string, skip func(project.Setup, *gate.CommandError) bool) ([]git.Edit, error) {
 	r.opts.OnSetup()
 	r.setup, r.setupOn = nil, ""
-	for _, s := range plan.Setup {
-		err := gate.Setup(ctx, r.Site, []string{s.Script()})
-		failed, isFailure := errors.AsType[*gate.CommandError](err)
-		switch {
-		case err == nil:
-			r.setup = append(r.setup, s.Script())
-		case !isFailure || !skip(s, failed):
-			if restoreErr := r.Restore(ctx, tree); restoreErr != nil {
-				return nil, restoreErr
-			}
-			return nil, err
-		}
+	if err := r.runSetup(ctx, plan, tree, skip); err != nil {
+		return nil, cmp.Or(r.Restore(ctx, tree), err)
 	}
 	isLock := func(path string) bool { return guard.Classify(r.opts.Config.Guards, path) == guard.Lock }
 	if err := r.Keep(ctx, isLock); err != nil {
@@ -163,4 +157,26 @@ func (r *Runner) setUp(ctx context.Context, plan project.Plan, tree string, skip
 	}
 	r.setupOn = tree
 	return locks, r.Restore(ctx, tree)
+}
+
+func (r *Runner) runSetup(ctx context.Context, plan project.Plan, tree string, skip func(project.Setup, *gate.CommandError) bool) (err error) {
+	site, err := r.siteForSetup(ctx, tree, !r.used)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(site.leave(), err) }()
+	for _, s := range plan.Setup {
+		err := gate.Setup(ctx, site.Site, []string{s.Script()})
+		failed, isFailure := errors.AsType[*gate.CommandError](err)
+		switch {
+		case err == nil:
+			r.setup = append(r.setup, s.Script())
+		case !isFailure:
+			return err
+		case !skip(s, failed):
+			failed.Output += site.note
+			return err
+		}
+	}
+	return nil
 }

@@ -91,6 +91,9 @@ type Checkout struct {
 	submodules submodules
 	// cache is nil unless the checkout is of a repository with a base cache.
 	cache *privateCache
+	// factory made the checkout, and writable are the directories that its commands write. A person's own has neither.
+	factory  Factory
+	writable []string
 }
 
 // New returns a checkout of the directory opts.Site.Dir. Call Reset or Adopt before anything else.

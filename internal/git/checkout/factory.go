@@ -10,6 +10,9 @@ import (
 	"ralph/internal/proc/sandbox"
 )
 
+// systemTmp is the directory that a checkout's commands see as /tmp.
+const systemTmp = "system-tmp"
+
 // Factory makes throwaway checkouts of one repository.
 type Factory struct {
 	Source
@@ -21,6 +24,8 @@ type Factory struct {
 	Cache string
 	// Branch is the name that a checkout's own .git gives its head.
 	Branch string
+	// Setup may be nil.
+	Setup *SetupGrant
 	// Site returns where the commands of a checkout with that layout run. If they use its Cache, it creates that.
 	Site func(sandbox.Layout) (proc.Site, error)
 }
@@ -84,14 +89,15 @@ func (f Factory) Open(ctx context.Context, commit string) (c *Checkout, err erro
 	if err != nil {
 		return nil, err
 	}
-	c.cache = cache
+	c.cache, c.factory = cache, f
+	c.writable = []string{layout.Checkout, layout.Home, layout.Temp, layout.Cache, filepath.Join(dir, systemTmp)}
 	return c, c.Reset(ctx, commit)
 }
 
 // isolate gives a site a mount namespace where it can have one, and fills its caches, which may be nil.
 // What the namespace needs goes in dir. The site that it returns must be closed, even with an error.
 func isolate(ctx context.Context, site proc.Site, dir string, cache *privateCache) (proc.Site, error) {
-	mounts, work := sandbox.Mounts{Tmp: filepath.Join(dir, "system-tmp")}, filepath.Join(dir, "overlay")
+	mounts, work := sandbox.Mounts{Tmp: filepath.Join(dir, systemTmp)}, filepath.Join(dir, "overlay")
 	if err := errors.Join(os.Mkdir(mounts.Tmp, 0o700), os.Mkdir(work, 0o700)); err != nil {
 		return site, err
 	}

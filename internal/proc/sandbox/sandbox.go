@@ -28,6 +28,8 @@ type Profile struct {
 	Read []string
 	// Deny holds paths that stay out of reach even below a readable directory. Only a Layout opens paths below them.
 	Deny []string
+	// Agents are the names of the agents' programs. One that is a launcher can read the files beside it.
+	Agents []string
 	// Environ is Ralph's own environment, which the allowlist filters.
 	Environ []string
 }
@@ -112,7 +114,7 @@ func (p Profile) policy(host variables, l Layout) (*Policy, error) {
 			policy.List = append(policy.List, path)
 		}
 	}
-	policy.Read = append(policy.Read, without(resolveAll(slices.Concat(host.toolchains(), p.Read)), deny)...)
+	policy.Read = append(policy.Read, without(resolveAll(slices.Concat(host.toolchains(p.Agents), p.Read)), deny)...)
 	for _, path := range l.Read {
 		// A command could have put a link at a path in its own directories, which it can read anyway.
 		if !withinAny(filepath.Clean(path), l.writable()) {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -145,14 +146,27 @@ func TestGrants(t *testing.T) {
 	for repo, want := range map[string][]string{
 		"acme/SHOP": {"A", "B", "C"}, "acme/site": {"A", "C"}, "own/keys": {"OPENAI_API_KEY"}, "other/shop": nil,
 	} {
-		if got := g.For(repo); !slices.Equal(got, want) {
+		if got := g.For(repo, nil).Names; !slices.Equal(got, want) {
 			t.Errorf("For(%s) = %v, want %v", repo, got, want)
 		}
 	}
 	if got := g.Secrets([]string{"B=value", "D=other"}); !slices.Equal(got, []string{"value"}) {
 		t.Errorf("Secrets = %v", got)
 	}
-	for _, entry := range []string{"acme=A", "a/b", "a/b=", "*/*=A", "a/b=A=hunter2", "a/b=RALPH_APP_ID"} {
+	if g, err = ParseGrants("a/own=URL; a/*=URL:Setup,REGION:plain,BOTH:plain:setup; a/*=REGION:plain,URL; a/strict=REGION,REGION:plain"); err != nil {
+		t.Fatal(err)
+	}
+	for repo, want := range map[string]string{ //nolint:gosec // A dummy password.
+		"a/any":    "{[REGION] [BOTH=b URL=https://u:p%40ss@host] [https://u:p%40ss@host p@ss]}",
+		"a/own":    "{[REGION URL] [BOTH=b] [https://u:p%40ss@host p@ss]}",
+		"a/strict": "{[REGION] [BOTH=b URL=https://u:p%40ss@host] [us-east-1 https://u:p%40ss@host p@ss]}",
+		"b/other":  "{[] [] []}",
+	} {
+		if got := fmt.Sprint(g.For(repo, []string{"URL=https://u:p%40ss@host", "REGION=us-east-1", "BOTH=b"})); got != want {
+			t.Errorf("For(%s) = %s, want %s", repo, got, want)
+		}
+	}
+	for _, entry := range []string{"acme=A", "a/b", "a/b=", "*/*=A", "a/b=A=hunter2", "a/b=RALPH_APP_ID:setup", "a/b=A:hunter2"} {
 		_, err := ParseGrants("a/b=A;" + entry)
 		if err == nil || !strings.Contains(err.Error(), "entry 2") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", entry, err)

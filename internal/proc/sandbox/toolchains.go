@@ -40,8 +40,9 @@ var installations = []installation{
 var sharedDirs = []string{"/tmp", "/var/tmp", "/var/lib", "/dev/shm", "/run", "/home", "/root", "/mnt", "/srv", "/etc"}
 
 // toolchains returns what the programs on PATH need to read, and Ralph's own binary.
-func (e variables) toolchains() []string {
+func (e variables) toolchains(agents []string) []string {
 	f := finder{
+		agents: agents,
 		home:   resolve(e["HOME"]),
 		shared: resolveAll(append([]string{e["HOME"], e["TMPDIR"]}, sharedDirs...)),
 		seen:   map[string]bool{},
@@ -63,6 +64,7 @@ func (e variables) toolchains() []string {
 // finder collects the paths of toolchains.
 type finder struct {
 	home   string
+	agents []string
 	shared []string
 	seen   map[string]bool
 	paths  []string
@@ -106,7 +108,9 @@ func (f *finder) linked(link string) {
 	} else if filepath.Base(dir) == "bin" {
 		f.programs(dir)
 	} else if !f.seen[dir] {
-		f.add(program)
+		if f.add(program); f.isLauncher(filepath.Base(link), program) {
+			f.add(dir)
+		}
 	}
 }
 

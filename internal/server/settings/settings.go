@@ -19,6 +19,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"ralph/internal/agent"
+	"ralph/internal/config"
 	"ralph/internal/git/submodule"
 	"ralph/internal/proc"
 	"ralph/internal/proc/environ"
@@ -64,6 +65,7 @@ type Worker struct {
 	SubmoduleAccess submodule.Access
 	// InstallTools lets the worker install the tools that a repository names.
 	InstallTools bool
+	Defaults     config.Defaults
 }
 
 // Sandbox is what a repository's commands can reach.
@@ -106,11 +108,11 @@ func Load(environ []string) (Server, error) {
 	return s, errors.Join(e.problems...)
 }
 
-// Secrets returns every secret value that the settings hold.
+// Secrets returns Ralph's own secrets. Those of a grant are not among them.
 func (s Server) Secrets() []string {
 	return slices.Concat(
 		[]string{s.PrivateKey, s.WebhookSecret, s.Web.AdminToken, s.Worker.NotifyURL},
-		agent.Secrets(s.Environ), s.Sandbox.Grants.Secrets(s.Environ),
+		agent.Secrets(s.Environ),
 	)
 }
 
@@ -128,6 +130,7 @@ func (e *reader) worker() Worker {
 		CacheLimit:      e.gibibytes("RALPH_CACHE_LIMIT_GB", "20"),
 		WritesPerMinute: e.count("RALPH_GITHUB_WRITES_PER_MINUTE", 80, 1),
 		SubmoduleAccess: parse(e, "RALPH_SUBMODULE_REPOS", submodule.ParseAccess),
+		Defaults:        parse(e, "RALPH_DEFAULTS_FILE", config.ReadDefaults),
 		InstallTools:    e.choice("RALPH_TOOLS", "on", "off") == "on",
 	}
 	// One slot stays free for other repositories.

@@ -1,5 +1,6 @@
 // Package fakemodel is a scripted model server on loopback, for tests. It speaks enough of Anthropic's Messages,
 // OpenAI's Responses and Chat Completions, and Google's Gemini APIs for the real agent CLIs to work against it.
+// It stands in for Bedrock and Vertex AI too.
 //
 //	model := fakemodel.Start(t, func(r fakemodel.Request) fakemodel.Reply {
 //		if strings.Contains(r.Prompt, "verdict") {
@@ -48,6 +49,7 @@ type Request struct {
 	Results []string
 	// Streams is set when the reply is to come as events.
 	Streams bool
+	Path    string
 	Header  http.Header
 	Body    string
 }
@@ -141,11 +143,17 @@ func dialectFor(r *http.Request) (dialect, bool) {
 	case strings.HasSuffix(strings.ToLower(path), "generatecontent"):
 		model, method, _ := strings.Cut(path[strings.LastIndex(path, "/")+1:], ":")
 		return gemini{model: model, streams: strings.HasPrefix(method, "stream")}, true
+	default:
+		return cloudFor(path)
 	}
 	return nil, false
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == tokenPath {
+		serveToken(w, r)
+		return
+	}
 	d, ok := dialectFor(r)
 	if !ok {
 		http.NotFound(w, r)
@@ -157,14 +165,14 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	request.Header, request.Body = r.Header, string(body)
+	request.Path, request.Header, request.Body = r.URL.Path, r.Header, string(body)
 	s.mu.Lock()
 	s.requests = append(s.requests, request)
 	id := fmt.Sprint(len(s.requests))
 	s.mu.Unlock()
 
 	reply := Refuse(http.StatusUnauthorized, "authentication_error", "invalid API key")
-	if key := cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")); key == Key {
+	if key := cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")); key == Key || isSigned(r, body) {
 		reply = s.script(request)
 	}
 	maps.Copy(w.Header(), reply.Header)

@@ -16,6 +16,9 @@ const Mask = "[REDACTED]"
 // Redactor replaces known secrets and recognisable tokens with Mask. It is safe for concurrent use.
 // A nil Redactor knows no secrets, and redacts only recognisable tokens.
 type Redactor struct {
+	// parent's secrets count too. It may be nil.
+	parent *Redactor
+
 	mu sync.RWMutex
 	// known is keyed by the first minLength bytes, so that a search costs the same for any number of secrets.
 	known map[uint64][]form
@@ -41,6 +44,13 @@ func New(secrets ...string) *Redactor {
 	r := &Redactor{}
 	r.Add(secrets...)
 	return r
+}
+
+// With returns a Redactor that knows these secrets, and all that r knows now or later. r learns nothing from it.
+func (r *Redactor) With(secrets ...string) *Redactor {
+	child := New(secrets...)
+	child.parent = r
+	return child
 }
 
 // Add remembers secrets for good. Values under eight bytes are ignored, because ordinary text is full of them.
@@ -99,6 +109,10 @@ func (r *Redactor) find(b []byte) []span {
 	if r == nil {
 		return nil
 	}
+	return merge(append(r.parent.find(b), r.findOwn(b)...))
+}
+
+func (r *Redactor) findOwn(b []byte) []span {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if len(r.known) == 0 {
@@ -142,6 +156,11 @@ func (r *Redactor) spans(b []byte, keys *keyScanner) []span {
 	for _, line := range keys.scan(b) {
 		all = append(all, line.span)
 	}
+	return merge(all)
+}
+
+// merge puts spans in order, and joins those that overlap.
+func merge(all []span) []span {
 	slices.SortFunc(all, func(a, b span) int { return a.start - b.start })
 	merged := all[:0]
 	for _, s := range all {
