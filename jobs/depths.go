@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/hibiken/asynq"
 )
@@ -34,13 +35,20 @@ func (q *Queue) depths(ctx context.Context) (Depths, error) {
 		return Depths{}, err
 	}
 	pipe := q.rdb.TxPipeline()
-	waiting, running := pipe.HLen(ctx, payloadsKey), pipe.HLen(ctx, runningKey)
+	waiting, running := pipe.HLen(ctx, payloadsKey), pipe.HKeys(ctx, runningKey)
 	_, err = pipe.Exec(ctx)
+	ready := int(waiting.Val())
+	if err == nil && ready > 0 && len(running.Val()) > 0 {
+		// A run that is woken while it is being driven does not wait for a slot.
+		var woken []any
+		woken, err = q.rdb.HMGet(ctx, payloadsKey, running.Val()...).Result()
+		ready = max(0, ready-len(slices.DeleteFunc(woken, func(payload any) bool { return payload == nil })))
+	}
 	return Depths{
 		Events: events.Pending + events.Active + events.Retry,
-		Ready:  int(waiting.Val()) + len(v1.ready),
+		Ready:  ready + len(v1.ready),
 		// Only the wakes of parked runs are scheduled among the events.
 		Scheduled: events.Scheduled + len(v1.parked),
-		Running:   int(running.Val()) + len(v1.leased),
+		Running:   len(running.Val()) + len(v1.leased),
 	}, err
 }

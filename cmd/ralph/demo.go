@@ -75,7 +75,7 @@ func runDemo(ctx context.Context, agentName string, ui bool, out io.Writer) (err
 		cfg.Web.AdminToken = rand.Text()
 	}
 	s := newServer(cfg, log)
-	s.observe = stage.Observe
+	s.observe, s.webURL = stage.Observe, stage.WebURL()
 	if unconfined != nil {
 		s.log.WithError(unconfined).Warn("probing the sandbox")
 	}
@@ -104,14 +104,14 @@ func playWithDashboard(ctx context.Context, s *server, stage *demo.Demo, out io.
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		fmt.Fprintf(out, "The dashboard is at %s, and its token is %s\n\n", url, s.cfg.Web.AdminToken)
+		fmt.Fprintf(out, "Watch the run:    %s\nThat link works once, within two minutes; after that, sign in at %s with %s.\n\n",
+			link("/"), url, s.cfg.Web.AdminToken)
 		if browse := setup.Browser(ctx); browse != nil {
 			_ = browse(link("/")) // the address is on the screen
 		}
 		err := play(ctx, stage, url)
 		if ctx.Err() == nil {
-			fmt.Fprintf(out, "The dashboard:    %s\nThat link works once, within two minutes; after that, sign in with %s. Press Ctrl-C to stop.\n",
-				link("/runs/"+stage.Target().Key()), s.cfg.Web.AdminToken)
+			fmt.Fprintf(out, "The dashboard:    %s\nPress Ctrl-C to stop.\n", link("/runs/"+stage.Target().Key()))
 			<-ctx.Done()
 		}
 		return err

@@ -42,6 +42,8 @@ type server struct {
 	redactor    *redact.Redactor
 	// observe, if set, receives every run's events.
 	observe func(trigger.Target, event.Event)
+	// webURL, if set, is where the dashboard's links to GitHub lead.
+	webURL string
 	// onDashboard, if set, is called once before serve answers requests, and must not block. To open a page that is
 	// already signed in, set cfg.Web.AdminToken before newServer, and give a browser link("/") or link("/runs/"+key).
 	// Each link works once, within two minutes.
@@ -96,6 +98,7 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 			return err
 		}
 	}
+	monitor.restore(ctx)
 	routes.Admin = monitor.admin(listener.Addr())
 	httpServer := webhook.NewServer(routes)
 	s.log.WithFields(logrus.Fields{"address": listener.Addr().String(), "version": version()}).Info("listening")

@@ -10,7 +10,6 @@ import (
 	"ralph/internal/agent/memory"
 	"ralph/internal/check"
 	"ralph/internal/record"
-	"ralph/internal/record/event"
 	"ralph/review"
 )
 
@@ -207,12 +206,7 @@ func (a *attempt) fail(ctx context.Context, f *failure) (blocked bool, err error
 	if err != nil {
 		return false, err
 	}
-	if !f.final {
-		a.emit(a.event(event.AttemptFailed, "", f.reason))
-	}
-	if blocked {
-		a.emit(a.event(event.StoryBlocked, "", strings.TrimSpace(f.reason+" "+f.question)))
-	}
+	a.announceFailure(ctx, f, blocked)
 	a.rec, a.written, a.cutShort, a.began = now, false, "", time.Now()
 	return blocked, nil
 }

@@ -103,6 +103,9 @@ func (l *lander) announce(ctx context.Context, a *attempt, tip string, events []
 	l.passed.Put(tree, a.work.result.Gates)
 	l.reports.Put(tree, l.reports.Get(a.work.diff.After))
 	l.plans.ofBranch(ctx, tree)
+	if len(events) > 0 {
+		events[0].Ending = a.ending(ctx, nil)
+	}
 	for _, e := range events {
 		e.Seconds = time.Since(a.began).Seconds()
 		l.emit(e)

@@ -125,6 +125,7 @@ func (one *session) run(ctx context.Context, call func() (record.Spend, error)) 
 	s.recorder.addSpend(one.started, spend, refund)
 	ended := one.started
 	ended.Kind, ended.Text, ended.Spend, ended.Seconds = event.SessionEnded, "", spend, time.Since(began).Seconds()
+	ended.CutShort = err != nil || ctx.Err() != nil
 	s.emit(ended)
 	switch {
 	case halt != nil:

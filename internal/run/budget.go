@@ -38,6 +38,17 @@ func (b dailyBudget) Reserve(ctx context.Context, leastUSD, mostUSD float64) (lo
 	return dailyReservation{b, reserved}, nil, err
 }
 
+// markDoubts notes in the ledger a session whose cost is unknown or an estimate.
+func (b dailyBudget) markDoubts(e event.Event) {
+	if e.Kind != event.SessionEnded {
+		return
+	}
+	doubt := spend.Doubt{Unpriced: e.Spend.Unpriced, Estimated: e.Spend.Estimated}
+	if err := b.ledger.AddDoubt(context.Background(), spend.Item{Run: b.run, Role: string(e.Step)}, doubt); err != nil {
+		b.log.WithError(err).Warn("the dashboard will not show that a session's cost is uncertain")
+	}
+}
+
 type dailyReservation struct {
 	budget   dailyBudget
 	reserved *spend.Reservation

@@ -11,6 +11,7 @@ import (
 
 	"ralph/app"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 	"ralph/internal/run/feedback"
 	"ralph/internal/run/hubstate"
 	"ralph/internal/run/inbox"
@@ -32,6 +33,8 @@ type commander struct {
 	links    func() report.Links
 	redactor *redact.Redactor
 	log      logrus.FieldLogger
+	// answerOrder tells the dashboard what came of an order.
+	answerOrder func(event.Order)
 }
 
 // applyCommands applies the commands on the issue and its pull request, oldest first, whether or not they were delivered.
@@ -140,23 +143,18 @@ func applyOnce(ctx context.Context, s *store.Store, key string, do effect) error
 	})
 }
 
-// applyButtons acts on the check run's Retry button and the dashboard's. Neither has anywhere to put an answer.
-func (c *commander) applyButtons(ctx context.Context, e trigger.Event, gh hubstate.State) error {
-	var do effect
-	var err error
-	switch e.Kind {
-	case trigger.OperatorStop:
-		do = stopEffect("")
-	case trigger.OperatorRetry:
-		do, err = c.retryEffect(ctx, "", gh)
-	case trigger.RetryPressed:
-		if can, err := c.inbox.CanWrite(ctx, app.User{Login: e.Sender}); err != nil || !can {
-			return err
-		}
-		do, err = c.retryEffect(ctx, "", gh)
-	default:
+// applyButtons acts on the check run's Retry button, which has nowhere to put an answer, and on the dashboard's.
+func (c *commander) applyButtons(ctx context.Context, e trigger.Event, gh *hubstate.State) error {
+	if _, isOrder := e.Kind.Order(); isOrder {
+		return c.applyOrder(ctx, e, gh)
+	}
+	if e.Kind != trigger.RetryPressed {
 		return nil
 	}
+	if can, err := c.inbox.CanWrite(ctx, app.User{Login: e.Sender}); err != nil || !can {
+		return err
+	}
+	do, err := c.retryEffect(ctx, "", *gh)
 	if err == nil {
 		err = applyOnce(ctx, c.store, "button:"+e.Delivery, do)
 	}

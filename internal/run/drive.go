@@ -378,5 +378,7 @@ func (d *driver) fence(ctx context.Context, rec *record.Record) (*record.Halt, e
 
 func (d *driver) observe(e event.Event) {
 	event.Log(d.run.log, e)
+	newDailyBudget(d.cfg, d.run).markDoubts(e)
+	_, e.Hosted.Commit = d.run.store.Latest()
 	d.cfg.Observe(d.run.target, e)
 }

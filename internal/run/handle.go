@@ -16,8 +16,9 @@ import (
 
 // Handle reads the issue or pull request that an event is about, and does what is quick: it starts and stops runs,
 // answers commands and brings GitHub up to date. Sessions are left to Drive.
-func (s *Service) Handle(ctx context.Context, e trigger.Event) error {
+func (s *Service) Handle(ctx context.Context, e trigger.Event) (err error) {
 	s = s.forRepo(e.Repo)
+	defer func() { s.closeOrder(e, err) }()
 	switch {
 	case e.Kind == trigger.Uninstalled:
 		return s.cfg.Queue.InterruptAll(ctx, e.Repo)

@@ -13,6 +13,7 @@ import (
 	"ralph/app"
 	"ralph/internal/git"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 	"ralph/internal/run/hubstate"
 	"ralph/internal/run/inbox"
 	"ralph/internal/run/publish"
@@ -91,6 +92,7 @@ func (r *issueRun) connect(cfg *Config) {
 	r.commander = &commander{
 		issue: r.target.Issue, hub: r.hub, store: r.store, inbox: r.inbox, intake: r.intake,
 		links: r.publisher.Links, redactor: cfg.Redactor, log: r.log,
+		answerOrder: func(o event.Order) { cfg.Observe(r.target, event.Event{Kind: event.Ordered, Order: &o}) },
 	}
 	r.followUps = &followUps{hub: r.hub, self: r.self, store: r.store, inbox: r.inbox, redactor: cfg.Redactor}
 }
@@ -122,7 +124,7 @@ func (r *issueRun) applyRequests(ctx context.Context, e trigger.Event, gh *hubst
 	if err := r.applyDiscussion(ctx, e, gh); err != nil || r.store.Record() == nil {
 		return err
 	}
-	if err := r.commander.applyButtons(ctx, e, *gh); err != nil {
+	if err := r.commander.applyButtons(ctx, e, gh); err != nil {
 		return err
 	}
 	if err := errors.Join(r.haltIfEnded(ctx, *gh), r.intake.noteEdit(ctx, *gh)); err != nil {

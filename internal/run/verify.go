@@ -98,7 +98,10 @@ func (v *verification) gather(ctx context.Context) (*record.Verification, error)
 	}
 	opts := verify.Options{
 		Config: base.config, Repo: v.run.store.Repo, BaseName: v.job.Base, Head: v.job.Head, Title: v.pull.Title, Redactor: v.cfg.Redactor,
-		SaveCache: !v.fork && v.job.Base == v.run.info.DefaultBranch, Events: func(e event.Event) { event.Log(v.run.log, e) },
+		SaveCache: !v.fork && v.job.Base == v.run.info.DefaultBranch, Events: func(e event.Event) {
+			event.Log(v.run.log, e)
+			newDailyBudget(v.cfg, v.run).markDoubts(e)
+		},
 	}
 	if opts.Base, err = v.fetchHead(ctx, base.commit); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ package trigger
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -49,10 +50,23 @@ const (
 	RetryPressed Kind = "retry_pressed"
 	// Uninstalled: the App lost Repo, or the whole installation when Repo.ID is zero.
 	Uninstalled Kind = "uninstalled"
-	// OperatorStop and OperatorRetry come from the dashboard.
-	OperatorStop  Kind = "operator_stop"
-	OperatorRetry Kind = "operator_retry"
+	// The operator's orders come from the dashboard. Each does what the command of its name does, given Text.
+	OperatorStop   Kind = "operator_stop"
+	OperatorRetry  Kind = "operator_retry"
+	OperatorAccept Kind = "operator_accept"
+	OperatorSkip   Kind = "operator_skip"
+	OperatorPlan   Kind = "operator_plan"
+	// OperatorApprove: At is when the proposal that the operator saw was made, or later.
+	OperatorApprove Kind = "operator_approve"
 )
+
+const operatorPrefix = "operator_"
+
+// OrderKind returns the kind of the operator's order for a command's verb.
+func OrderKind(verb string) Kind { return Kind(operatorPrefix + verb) }
+
+// Order returns the verb of an operator's order, and false for any other kind.
+func (k Kind) Order() (verb string, ok bool) { return strings.CutPrefix(string(k), operatorPrefix) }
 
 // Event is a reason to look at an issue or pull request.
 type Event struct {
@@ -70,6 +84,8 @@ type Event struct {
 	CommentID int64     `json:"comment_id,omitempty"`
 	// Edited is set when Body may not be what Sender wrote.
 	Edited bool `json:"edited,omitempty"`
+	// Text is an order's hint, answer or story.
+	Text string `json:"text,omitempty"`
 }
 
 // Causes with which a run's context is cancelled.

@@ -16,7 +16,7 @@ const (
 	StepStarted Kind = "step_started"
 	// Activity: Text is one line of what the agent is doing.
 	Activity Kind = "activity"
-	// SessionEnded: Step, Spend, Seconds.
+	// SessionEnded: Step, Spend, Seconds, CutShort.
 	SessionEnded Kind = "session_ended"
 	// GateEnded: Gate.
 	GateEnded Kind = "gate_ended"
@@ -32,8 +32,10 @@ const (
 	Replied Kind = "replied"
 	// Warning: Text.
 	Warning Kind = "warning"
-	// Saved: Record is the run as it now stands.
+	// Saved: Record is the run as it now stands; Hosted.
 	Saved Kind = "saved"
+	// Ordered: Order is what came of an operator's order.
+	Ordered Kind = "ordered"
 )
 
 // Step is a part of a run that takes time.
@@ -69,6 +71,37 @@ type Event struct {
 	Gate    *record.Gate
 	// Record is shared between observers, who must not change it.
 	Record *record.Record
+	// CutShort is set on a session that did not get to its end.
+	CutShort bool
+	// Ending is set on the first event that tells how an attempt ended.
+	Ending *Ending
+	Hosted Hosted
+	Order  *Order
+}
+
+// Ending is what an attempt came to.
+type Ending struct {
+	// Story made the attempt. It is not the event's when a BUG story's review blocks its original.
+	Story string
+	// Output is what explains a failure. Diff is the story's change so far; a local run leaves it empty.
+	Output, Diff string
+	// RejectedBy are the steps that found defects in committed work.
+	RejectedBy []Step
+}
+
+// Hosted is what GitHub knows of a run, and its record does not.
+type Hosted struct {
+	// Commit holds the record.
+	Commit string
+	// Closed is set when the issue or the pull request is closed.
+	Closed bool
+}
+
+// Order is the outcome of an order from the dashboard.
+type Order struct {
+	ID string `json:"id"`
+	// Refusal is markdown that says why nothing was done, or is empty.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // Sink receives events. It may be called from several goroutines, and must not block.

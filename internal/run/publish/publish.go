@@ -58,8 +58,9 @@ func (p *Publisher) Links() report.Links {
 
 // Publish makes the issue and the pull request show the record. The caller holds the run's lock.
 func (p *Publisher) Publish(ctx context.Context, gh hubstate.State) error {
-	rec := p.Store.Record()
-	p.Observe(p.Target, event.Event{Kind: event.Saved, Record: rec})
+	rec, commit := p.Store.Latest()
+	closed := !gh.Issue.Open || gh.Pull != nil && !gh.Pull.Open
+	p.Observe(p.Target, event.Event{Kind: event.Saved, Record: rec, Hosted: event.Hosted{Commit: commit, Closed: closed}})
 	if gh.Issue.Number == 0 {
 		return nil
 	}

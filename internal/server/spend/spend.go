@@ -82,7 +82,9 @@ type Ledger struct {
 	// dir and prefix are where the totals are kept on disk and in Redis.
 	dir, prefix string
 	// runs keeps the totals of RunTotal, which are no part of any day's.
-	runs   *Ledger
+	runs *Ledger
+	// doubts counts sessions, under names of the form WRITER/RUN/ROLE/KIND.
+	doubts *Ledger
 	rdb    redis.UniversalClient
 	writer string
 	now    func() time.Time
@@ -105,7 +107,7 @@ func Open(dir string, rdb redis.UniversalClient) (*Ledger, error) {
 		}
 	}
 	l := at("spend", keyPrefix)
-	l.runs = at("run-spend", runKeyPrefix)
+	l.runs, l.doubts = at("run-spend", runKeyPrefix), at("doubts", doubtKeyPrefix)
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return nil, fmt.Errorf("opening the ledger: %w", err)
 	}

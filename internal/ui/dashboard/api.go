@@ -23,7 +23,7 @@ const (
 	maxPage        = 1000000
 )
 
-var states = []record.Phase{record.Running, record.Parked, record.Blocked, record.Done}
+var states = []record.Phase{record.Running, record.Parked, record.Blocked, record.Done, runview.Closed}
 
 // filter is the query of a list of runs, on the front page and in the API.
 type filter struct {
@@ -43,7 +43,7 @@ func parseFilter(query url.Values) (f filter, err error) {
 	}
 	f = filter{State: record.Phase(strings.ToLower(text("state"))), Repo: text("repo"), Text: text("q")}
 	if f.State != "" && !slices.Contains(states, f.State) {
-		return f, refusal{http.StatusBadRequest, fmt.Sprintf("state is %.40q; use running, parked, blocked or done.", f.State)}
+		return f, refusal{http.StatusBadRequest, fmt.Sprintf("state is %.40q; use running, parked, blocked, done or closed.", f.State)}
 	}
 	if f.Page, err = number("page", 1, maxPage); err != nil {
 		return f, err
@@ -73,12 +73,14 @@ func (f filter) at(page int) filter {
 	return f
 }
 
-func (d *Dashboard) list(r *http.Request) (filter, runview.List, error) {
+func (d *Dashboard) list(r *http.Request, grouped bool) (filter, runview.List, error) {
 	f, err := parseFilter(r.URL.Query())
 	if err != nil {
 		return f, runview.List{}, err
 	}
-	list, err := d.board.List(r.Context(), runview.Query{State: f.State, Repo: f.Repo, Text: f.Text, Offset: (f.Page - 1) * f.PerPage, Limit: f.PerPage})
+	list, err := d.board.List(r.Context(), runview.Query{
+		State: f.State, Repo: f.Repo, Text: f.Text, Offset: (f.Page - 1) * f.PerPage, Limit: f.PerPage, Grouped: grouped,
+	})
 	return f, list, err
 }
 
@@ -95,6 +97,8 @@ type apiRuns struct {
 
 type apiOrder struct {
 	Queued string `json:"queued"`
+	// ID is that of the order's answer among the run's orders.
+	ID string `json:"id"`
 }
 
 type apiError struct {
@@ -102,7 +106,7 @@ type apiError struct {
 }
 
 func (d *Dashboard) listRuns(w http.ResponseWriter, r *http.Request, _ visitor) error {
-	f, list, err := d.list(r)
+	f, list, err := d.list(r, false)
 	if err != nil {
 		return err
 	}
@@ -126,15 +130,31 @@ func (d *Dashboard) getRun(w http.ResponseWriter, r *http.Request, _ visitor) er
 	return err
 }
 
-func (d *Dashboard) postOrder(w http.ResponseWriter, r *http.Request, _ visitor) error {
-	err := d.order(r)
+func (d *Dashboard) getStory(w http.ResponseWriter, r *http.Request, _ visitor) error {
+	_, story, err := d.story(r)
 	if err == nil {
-		writeJSON(w, http.StatusAccepted, apiOrder{mux.Vars(r)["order"]})
+		writeJSON(w, http.StatusOK, story)
 	}
 	return err
 }
 
-func writeJSON[T apiRuns | apiOrder | apiError | runview.Detail](w http.ResponseWriter, status int, body T) {
+func (d *Dashboard) getSpend(w http.ResponseWriter, r *http.Request, _ visitor) error {
+	c, err := d.namedChart(r.Context())
+	if err == nil {
+		writeJSON(w, http.StatusOK, c.Today)
+	}
+	return err
+}
+
+func (d *Dashboard) postOrder(w http.ResponseWriter, r *http.Request, _ visitor) error {
+	e, err := d.order(r)
+	if err == nil {
+		writeJSON(w, http.StatusAccepted, apiOrder{mux.Vars(r)["order"], e.Delivery})
+	}
+	return err
+}
+
+func writeJSON[T apiRuns | apiOrder | apiError | runview.Detail | runview.StoryDetail | day](w http.ResponseWriter, status int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(body) // the client has gone

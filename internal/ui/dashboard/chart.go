@@ -19,11 +19,14 @@ const (
 type chart struct {
 	Bars []bar
 	// Top is the amount at the top of the plot.
-	Top, Today, Total float64
+	Top   float64
+	Total amount
+	Today day
 }
 
 type bar struct {
-	spend.Day
+	Date                time.Time
+	Amount              amount
 	X, Y, Width, Height float64
 }
 
@@ -34,29 +37,44 @@ type spendCache struct {
 }
 
 func (d *Dashboard) chart(ctx context.Context) *chart {
-	if d.cfg.Spend == nil {
+	if d.cfg.Ledger == nil {
 		return nil
 	}
 	d.spend.mu.Lock()
 	defer d.spend.mu.Unlock()
 	if time.Since(d.spend.at) > chartLife {
 		// The answer is shared, so one visitor's leaving must not cut it short.
-		days, err := d.cfg.Spend(context.WithoutCancel(ctx), chartDays)
+		c, err := readChart(context.WithoutCancel(ctx), d.cfg.Ledger)
 		if err != nil {
 			d.cfg.Log.WithError(err).Warn("the dashboard cannot show the spend")
 		}
-		d.spend.chart, d.spend.at = plot(days), time.Now()
+		d.spend.chart, d.spend.at = c, time.Now()
 	}
 	return d.spend.chart
 }
 
-func plot(days []spend.Day) *chart {
-	if len(days) == 0 {
-		return nil
+func readChart(ctx context.Context, ledger Ledger) (*chart, error) {
+	days, err := ledger.Days(ctx, chartDays)
+	if err != nil || len(days) == 0 {
+		return nil, err
 	}
-	c, most := &chart{Today: days[len(days)-1].USD}, 1.0
+	c := plot(days)
+	for i, d := range days {
+		doubts, err := ledger.Doubts(ctx, d.Date)
+		if err != nil {
+			return nil, err
+		}
+		c.Today = itemise(d, doubts)
+		c.Bars[i].Amount = c.Today.amount
+		c.Total.add(c.Today.amount)
+	}
+	return c, nil
+}
+
+func plot(days []spend.Day) *chart {
+	c, most := &chart{}, 1.0
 	for _, day := range days {
-		c.Total, most = c.Total+day.USD, max(most, day.USD)
+		most = max(most, day.USD)
 	}
 	unit := math.Pow(10, math.Floor(math.Log10(most)))
 	c.Top = math.Ceil(most/unit) * unit
@@ -66,7 +84,7 @@ func plot(days []spend.Day) *chart {
 		if day.USD > 0 {
 			height = max(height, 1.5)
 		}
-		c.Bars = append(c.Bars, bar{Day: day, X: (float64(i) + 0.14) * slot, Y: 100 - height, Width: 0.72 * slot, Height: height})
+		c.Bars = append(c.Bars, bar{Date: day.Date, X: (float64(i) + 0.14) * slot, Y: 100 - height, Width: 0.72 * slot, Height: height})
 	}
 	return c
 }

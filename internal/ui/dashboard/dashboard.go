@@ -4,7 +4,6 @@ package dashboard
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"net/http"
 	"net/url"
@@ -15,7 +14,6 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/sirupsen/logrus"
 
-	"ralph/internal/record"
 	"ralph/internal/server/spend"
 	"ralph/internal/trigger"
 	"ralph/internal/ui/metrics"
@@ -24,23 +22,30 @@ import (
 
 const (
 	requestTimeout = 5 * time.Second
-	maxForm        = 16 << 10
+	maxForm        = 64 << 10
 	contentPolicy  = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
-// Config is what the dashboard needs. Only PublicURL and Spend may be left out.
+// Config is what the dashboard needs. Only PublicURL, Disk and Ledger may be left out.
 type Config struct {
 	Token     string
 	PublicURL string
 	Redis     redis.UniversalClient
 	Enqueue   func(context.Context, trigger.Event) error
 	Depths    func(context.Context) (metrics.Depths, error)
-	// Spend returns the last n days, oldest first.
-	Spend   func(ctx context.Context, n int) ([]spend.Day, error)
+	// Disk is set when Redis is embedded.
+	Disk    *runview.Disk
+	Ledger  Ledger
 	Metrics http.Handler
 	Log     logrus.FieldLogger
 	Version string
+}
+
+// Ledger is what the dashboard reads of a spend.Ledger.
+type Ledger interface {
+	Days(ctx context.Context, n int) ([]spend.Day, error)
+	Doubts(ctx context.Context, date time.Time) (map[spend.Item]spend.Doubt, error)
 }
 
 // Dashboard is the handler of every path that needs the admin token.
@@ -56,14 +61,14 @@ type Dashboard struct {
 // New returns a dashboard.
 func New(cfg Config) *Dashboard {
 	d := &Dashboard{
-		cfg: cfg, board: runview.Reader{Redis: cfg.Redis}, guard: newGuard(cfg.Token, cfg.Redis),
+		cfg: cfg, board: runview.Reader{Redis: cfg.Redis, Disk: cfg.Disk}, guard: newGuard(cfg.Token, cfg.Redis),
 		origins: http.NewCrossOriginProtection(), router: mux.NewRouter(),
 	}
 	if public, err := url.Parse(cfg.PublicURL); err == nil && public.Host != "" {
 		// A proxy may send another Host than the one that the browser saw.
 		_ = d.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host) // a scheme and a host are always an origin
 	}
-	const run, order = "/runs/{id:[0-9]+-[0-9]+}", "/{order:stop|retry}"
+	const run, order = "/runs/{id:[0-9]+-[0-9]+}", "/{order:stop|retry|accept|skip|approve|plan}"
 	get := func(path string, h http.Handler) { d.router.Handle(path, h).Methods(http.MethodGet, http.MethodHead) }
 	post := func(path string, h http.Handler) { d.router.Handle(path, h).Methods(http.MethodPost) }
 	get("/static/{name}", http.HandlerFunc(serveStatic))
@@ -72,9 +77,13 @@ func New(cfg Config) *Dashboard {
 	post("/signout", d.closed(d.signOut))
 	get("/", d.closed(d.runsPage))
 	get(run, d.closed(d.runPage))
+	get(run+"/story", d.closed(d.storyPage))
+	get("/spend", d.closed(d.spendPage))
 	post(run+order, d.closed(d.pressButton))
 	get("/api/runs", d.closed(d.listRuns))
 	get("/api"+run, d.closed(d.getRun))
+	get("/api"+run+"/story", d.closed(d.getStory))
+	get("/api/spend", d.closed(d.getSpend))
 	post("/api"+run+order, d.closed(d.postOrder))
 	get("/metrics", d.closed(func(w http.ResponseWriter, r *http.Request, _ visitor) error {
 		cfg.Metrics.ServeHTTP(w, r)
@@ -153,6 +162,8 @@ func (d *Dashboard) fail(w http.ResponseWriter, r *http.Request, v visitor, err 
 	case errors.Is(err, runview.ErrUnknown):
 		why = refusal{http.StatusNotFound, "This run is not on the dashboard, which keeps a run for 30 days after its last change. " +
 			"Its status comment and record are still on GitHub."}
+	case errors.Is(err, runview.ErrUnknownStory):
+		why = refusal{http.StatusNotFound, "The run has no story with that id."}
 	default:
 		if !errors.Is(err, context.Canceled) {
 			d.cfg.Log.WithError(err).Warn("the dashboard could not answer")
@@ -174,27 +185,6 @@ func (d *Dashboard) fail(w http.ResponseWriter, r *http.Request, v visitor, err 
 		d.render(w, why.status, "error", errorView{frame: d.frame(r, v, http.StatusText(why.status)), Message: why.message})
 	}
 }
-
-// order queues the Stop or Retry that the request's path names.
-func (d *Dashboard) order(r *http.Request) error {
-	run, err := d.board.Get(r.Context(), mux.Vars(r)["id"])
-	if err != nil {
-		return err
-	}
-	e := trigger.Event{Kind: trigger.OperatorRetry, Repo: run.Repo, Number: run.Issue, Delivery: rand.Text(), At: time.Now()}
-	if mux.Vars(r)["order"] == "stop" {
-		e.Kind = trigger.OperatorStop
-	}
-	if err := d.cfg.Enqueue(r.Context(), e); err != nil {
-		return err
-	}
-	d.cfg.Log.WithFields(logrus.Fields{"repository": run.Repo.FullName(), "issue": run.Issue, "order": e.Kind, "address": r.RemoteAddr}).
-		Info("an operator gave an order")
-	return nil
-}
-
-func canStop(state record.Phase) bool  { return state == record.Running || state == record.Parked }
-func canRetry(state record.Phase) bool { return state == record.Blocked || state == record.Parked }
 
 // root returns the way from the request's address to the dashboard's front page.
 func root(r *http.Request) string {

@@ -3,14 +3,19 @@ package dashboard
 import (
 	"cmp"
 	"net/http"
+	"slices"
 
 	"github.com/gorilla/mux"
 
 	"ralph/internal/record"
 	"ralph/internal/server/hold"
 	"ralph/internal/ui/metrics"
+	"ralph/internal/ui/report"
 	"ralph/internal/ui/runview"
 )
+
+// maxNeedy is how many runs that need a person come before the list of all.
+const maxNeedy = 10
 
 // frame is what surrounds every page.
 type frame struct {
@@ -37,6 +42,8 @@ type runsView struct {
 	Tabs   []tab
 	Depths metrics.Depths
 	Holds  []hold.Hold
+	// MoreNeedy counts the runs that Needy leaves out.
+	MoreNeedy int
 	// Chart is nil when the spend is not known.
 	Chart *chart
 	// Newer and Older are the addresses of the neighbouring pages, if there are any.
@@ -52,7 +59,7 @@ type tab struct {
 }
 
 func (d *Dashboard) runsPage(w http.ResponseWriter, r *http.Request, v visitor) error {
-	f, list, err := d.list(r)
+	f, list, err := d.list(r, true)
 	if err != nil {
 		return err
 	}
@@ -63,6 +70,12 @@ func (d *Dashboard) runsPage(w http.ResponseWriter, r *http.Request, v visitor) 
 	if view.Holds, err = (hold.Holds{Redis: d.cfg.Redis}).List(r.Context()); err != nil {
 		return err
 	}
+	// A held provider is shown once, and not again for each of its runs.
+	view.Needy = slices.DeleteFunc(view.Needy, func(run runview.Run) bool {
+		return slices.ContainsFunc(view.Holds, func(h hold.Hold) bool { return h.Provider == run.Provider })
+	})
+	view.MoreNeedy = max(0, len(view.Needy)-maxNeedy)
+	view.Needy = view.Needy[:len(view.Needy)-view.MoreNeedy]
 	view.Live, view.First, view.Last = true, (f.Page-1)*f.PerPage+1, min(f.Page*f.PerPage, list.Total)
 	if f.Page > 1 {
 		view.Newer = "./" + f.at(f.Page-1).search()
@@ -92,10 +105,9 @@ type runView struct {
 	frame
 	runview.Detail
 	// Titles maps each story's id to its title.
-	Titles            map[string]string
-	CanStop, CanRetry bool
-	// Asked is the order that was given and has had no effect yet.
-	Asked string
+	Titles   map[string]string
+	Controls controls
+	Asked    *asked
 }
 
 func (d *Dashboard) runPage(w http.ResponseWriter, r *http.Request, v visitor) error {
@@ -103,25 +115,38 @@ func (d *Dashboard) runPage(w http.ResponseWriter, r *http.Request, v visitor) e
 	if err != nil {
 		return err
 	}
-	view := runView{
-		frame: d.frame(r, v, cmp.Or(run.Title, run.Repo.FullName())), Detail: run, Titles: map[string]string{},
-		CanStop: canStop(run.State), CanRetry: canRetry(run.State),
-	}
-	view.Live = true
+	view := runView{frame: d.frame(r, v, cmp.Or(run.Title, run.Repo.FullName())), Detail: run, Titles: map[string]string{}}
+	view.Live, view.Controls, view.Asked = true, controlsOf(run, view.frame), askedOf(r.URL.Query(), run)
 	for _, s := range run.Stories {
 		view.Titles[s.ID] = s.Title
-	}
-	if asked := r.URL.Query().Get("asked"); asked == "stop" && view.CanStop || asked == "retry" && view.CanRetry {
-		view.Asked = asked
 	}
 	d.render(w, http.StatusOK, "run", view)
 	return nil
 }
 
-func (d *Dashboard) pressButton(w http.ResponseWriter, r *http.Request, _ visitor) error {
-	err := d.order(r)
-	if err == nil {
-		redirect(w, r, "runs/"+mux.Vars(r)["id"]+"?asked="+mux.Vars(r)["order"])
+type storyView struct {
+	frame
+	runview.StoryDetail
+	Run runview.Run
+	// Needed is set when the run's page offers something to do about the story.
+	Needed bool
+}
+
+// story returns the story that the request's query names, and its run. An id may hold anything, so it is not in the path.
+func (d *Dashboard) story(r *http.Request) (run runview.Detail, story runview.StoryDetail, err error) {
+	if run, err = d.board.Get(r.Context(), mux.Vars(r)["id"]); err == nil {
+		story, err = d.board.Story(r.Context(), run, r.URL.Query().Get("id"))
 	}
-	return err
+	return run, story, err
+}
+
+func (d *Dashboard) storyPage(w http.ResponseWriter, r *http.Request, v visitor) error {
+	run, story, err := d.story(r)
+	if err != nil {
+		return err
+	}
+	view := storyView{frame: d.frame(r, v, story.ID+" "+story.Title), StoryDetail: story, Run: run.Run}
+	view.Live, view.Needed = true, slices.ContainsFunc(run.Needs, func(n report.Need) bool { return n.Story == story.ID })
+	d.render(w, http.StatusOK, "story", view)
+	return nil
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/gorilla/mux"
+	"github.com/yuin/goldmark"
 
-	"ralph/internal/record"
 	"ralph/internal/record/event"
 	"ralph/internal/ui/report"
 )
@@ -24,11 +24,11 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"duration": duration,
 	"since":    func(t time.Time) string { return report.Duration(max(0, time.Since(t).Seconds())) },
 	"ago":      ago,
-	"usd":      func(usd float64) string { return fmt.Sprintf("$%.2f", usd) },
 	"percent":  func(share float64) string { return fmt.Sprintf("%.2f%%", share) },
 	"iso":      func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"stamp":    func(t time.Time) string { return t.UTC().Format("2 Jan 15:04 UTC") },
-	"words":    func(reason record.HaltReason) string { return strings.ReplaceAll(string(reason), "_", " ") },
+	"markdown": markdown,
+	"diff":     diffLines,
 	"stepName": func(step event.Step) string { return string(step) },
 	"spans":    spans,
 }).ParseFS(files, "templates/*.html"))
@@ -88,4 +88,26 @@ func spans(message string) []span {
 		spans[i] = span{Text: part, Code: i%2 == 1}
 	}
 	return spans
+}
+
+// markdown renders what Ralph wrote for GitHub, in which others' words are escaped. Goldmark drops raw HTML and unsafe links.
+func markdown(text string) (template.HTML, error) {
+	var page bytes.Buffer
+	err := goldmark.Convert([]byte(text), &page)
+	return template.HTML(page.String()), err //nolint:gosec // see above
+}
+
+// diffLine is a line of a diff, with the class that colours it.
+type diffLine struct{ Class, Text string }
+
+func diffLines(diff string) (lines []diffLine) {
+	inHeader := false
+	for text := range strings.Lines(diff) {
+		class := map[byte]string{'+': "added", '-': "removed", '@': "hunk"}[text[0]]
+		if inHeader = strings.HasPrefix(text, "diff ") || inHeader && class != "hunk"; inHeader {
+			class = "file"
+		}
+		lines = append(lines, diffLine{class, text})
+	}
+	return lines
 }

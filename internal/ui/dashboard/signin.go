@@ -7,14 +7,23 @@ import (
 	"strings"
 )
 
-// runPath finds the one kind of page, besides the front page, that a visitor is sent on to after signing in.
-var runPath = regexp.MustCompile(`^/?(runs/[0-9]+-[0-9]+)`)
+// pagePath finds the pages, besides the front page, that a visitor is sent on to after signing in.
+var pagePath = regexp.MustCompile(`^/?(runs/[0-9]+-[0-9]+(?:/story)?|spend)`)
 
-func nextPage(path string) string {
-	if match := runPath.FindStringSubmatch(path); match != nil {
-		return match[1]
+// nextPage returns the way from the front page to an address, with its query. Any other address leads to the front page.
+func nextPage(address string) (page string) {
+	path, rawQuery, _ := strings.Cut(address, "?")
+	if match := pagePath.FindStringSubmatch(path); match != nil {
+		page = match[1]
 	}
-	return ""
+	given, _ := url.ParseQuery(rawQuery) // what can be read is kept
+	query := url.Values{}
+	for _, name := range []string{"state", "repo", "q", "page", "per_page", "id"} {
+		if given.Has(name) {
+			query.Set(name, given.Get(name))
+		}
+	}
+	return strings.TrimSuffix(page+"?"+query.Encode(), "?")
 }
 
 // SignInLink returns the path and query of a link that signs a browser in and leads to page, which is "/" or a run's.
@@ -29,7 +38,7 @@ type signInView struct {
 }
 
 func (d *Dashboard) askToSignIn(w http.ResponseWriter, r *http.Request, why refusal) {
-	view := signInView{frame: d.frame(r, visitor{}, "Sign in"), Next: nextPage(r.URL.Path)}
+	view := signInView{frame: d.frame(r, visitor{}, "Sign in"), Next: nextPage(r.URL.Path + "?" + r.URL.RawQuery)}
 	if r.URL.Path == "/signin" {
 		view.Next = nextPage(r.FormValue("next"))
 	}

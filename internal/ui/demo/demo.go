@@ -43,6 +43,7 @@ type Demo struct {
 	dir  string
 	hub  *fakehub.Hub
 	repo *fakehub.Repo
+	web  *web
 
 	mu sync.Mutex
 	// began is when the issue was labelled, and zero before that.
@@ -83,8 +84,14 @@ func (d *Demo) stage() error {
 		return err
 	}
 	d.repo = d.hub.CreateRepo("acme/"+sampleName, files)
+	if d.web, err = serveWeb(d.hub, d.repo); err != nil {
+		return errors.Join(err, d.hub.Close())
+	}
 	return nil
 }
+
+// WebURL is where a browser finds the issue, the pull request and what they link to, until Close.
+func (d *Demo) WebURL() string { return d.web.url }
 
 func (d *Demo) path(name string) string { return filepath.Join(d.dir, name) }
 
@@ -209,7 +216,7 @@ func (d *Demo) wait(ctx context.Context, issue int) (*record.Halt, error) {
 
 // Close stops the stand-in. Once the issue has been labelled, all but the server's data stays on disk.
 func (d *Demo) Close() error {
-	err := d.hub.Close()
+	err := errors.Join(d.web.server.Close(), d.hub.Close())
 	if d.began.IsZero() {
 		return errors.Join(err, checkout.Remove(d.dir))
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"html"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -28,6 +29,10 @@ func (d *Demo) show(ctx context.Context, pull fakehub.Pull) error {
 	if err := os.WriteFile(saved, []byte(pull.Body+"\n"), 0o644); err != nil {
 		return err
 	}
+	page := d.path("pull-request.html")
+	if err := d.web.save(page, pull); err != nil {
+		return err
+	}
 	commits, err := d.clone(ctx, clone, pull)
 	if err != nil {
 		return fmt.Errorf("cloning the sample: %w", err)
@@ -43,6 +48,7 @@ func (d *Demo) show(ctx context.Context, pull fakehub.Pull) error {
 		fmt.Sprintf("%s into %s", pull.Head, pull.Base),
 		rule, body, "", "COMMITS", commits, rule,
 		"The pull request: " + saved,
+		"In a browser:     " + (&url.URL{Scheme: "file", Path: page}).String(),
 		"The repository:   " + clone,
 		fmt.Sprintf("To look around:   git -C %s log -p origin/%s..", proc.Quote(clone), pull.Base),
 		"",

@@ -34,12 +34,10 @@ var login = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,38}$`)
 // NoticeOf returns what to tell the person who started a run, and false if the run does not need them.
 func NoticeOf(r *record.Record) (Notice, bool) {
 	const most = 10
-	h := r.State.Halt
-	if h == nil || !h.NeedsPerson() && !h.Credit || h.Follows ||
-		r.State.HaltedFor(record.HaltStopped, record.HaltUnlabelled, record.HaltClosed, record.HaltMerged) {
+	if !needsNotice(r) {
 		return Notice{}, false
 	}
-	needs := needsOf(r)
+	h, needs := r.State.Halt, needsOf(r)
 	needs = needs[:min(len(needs), most)]
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s %q", r.State.Started.UnixMilli(), h.Reason, causes(r, needs)))
 	n := Notice{Key: fmt.Sprintf("%x", sum[:8])}
@@ -54,6 +52,12 @@ func NoticeOf(r *record.Record) (Notice, bool) {
 	n.Comment = paragraphs("<!-- ralph:needs "+n.Key+" -->\n"+lead, fit(items, "\n\n", Limit/2), "The status comment has the details.")
 	n.Text = strings.Join(lines, "\n")
 	return n, true
+}
+
+func needsNotice(r *record.Record) bool {
+	h := r.State.Halt
+	return h != nil && (h.NeedsPerson() || h.Credit) && !h.Follows &&
+		!r.State.HaltedFor(record.HaltStopped, record.HaltUnlabelled, record.HaltClosed, record.HaltMerged)
 }
 
 // causes returns what tells one cause from another. Figures do not, such as what has been spent.

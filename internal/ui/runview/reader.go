@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,13 +16,18 @@ import (
 
 	"ralph/internal/prd"
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 )
 
 // ErrUnknown means that a run is not on the board.
 var ErrUnknown = errors.New("the run is not on the board")
 
 // Reader reads what every worker has written.
-type Reader struct{ Redis redis.UniversalClient }
+type Reader struct {
+	Redis redis.UniversalClient
+	// Disk is the Writer's.
+	Disk *Disk
+}
 
 // Query selects runs. Empty fields match all, and letter case does not matter.
 type Query struct {
@@ -29,6 +35,8 @@ type Query struct {
 	// Repo is owner/name, and Text a part of "owner/name#issue title".
 	Repo, Text    string
 	Offset, Limit int
+	// Grouped takes a run's Group for its state, and puts the runs that go on by themselves first.
+	Grouped bool
 }
 
 // List is a part of the runs that match a query, newest first.
@@ -39,34 +47,74 @@ type List struct {
 	States map[record.Phase]int
 	// Repos names every repository on the board.
 	Repos []string
+	// Needy are the runs that need a person and match the query's Repo and Text, last changed first.
+	Needy []Run
 }
 
 // List returns the runs that q selects.
 func (r Reader) List(ctx context.Context, q Query) (List, error) {
-	stored, err := r.Redis.HVals(ctx, runsKey).Result()
+	all, err := r.All(ctx)
 	if err != nil {
-		return List{}, fmt.Errorf("listing runs: %w", err)
+		return List{}, err
 	}
 	list := List{States: map[record.Phase]int{}}
 	matches, repos, text := []Run{}, map[string]bool{}, strings.ToLower(q.Text)
-	for _, run := range decode[Run](stored...) {
-		if time.Since(run.Updated) > Kept {
-			continue
-		}
+	for _, run := range all {
 		name := run.Repo.FullName()
 		repos[name] = true
-		if q.Repo != "" && !strings.EqualFold(q.Repo, name) ||
-			!strings.Contains(strings.ToLower(fmt.Sprintf("%s#%d %s", name, run.Issue, run.Title)), text) {
+		if q.Repo != "" && !strings.EqualFold(q.Repo, name) || !holds(strings.ToLower(fmt.Sprintf("%s#%d %s", name, run.Issue, run.Title)), text) {
 			continue
 		}
-		if list.States[run.State]++; q.State == "" || q.State == run.State {
+		if run.NeedsPerson {
+			list.Needy = append(list.Needy, run)
+		}
+		state := run.State
+		if q.Grouped || q.State == Closed {
+			state = run.Group()
+		}
+		if list.States[state]++; q.State == "" || q.State == state {
 			matches = append(matches, run)
 		}
 	}
-	slices.SortFunc(matches, func(a, b Run) int { return cmp.Or(b.Started.Compare(a.Started), strings.Compare(b.ID, a.ID)) })
+	slices.SortFunc(list.Needy, func(a, b Run) int { return cmp.Or(b.Updated.Compare(a.Updated), strings.Compare(b.ID, a.ID)) })
+	slices.SortFunc(matches, func(a, b Run) int {
+		return cmp.Or(q.rank(a)-q.rank(b), b.Started.Compare(a.Started), strings.Compare(b.ID, a.ID))
+	})
 	rest := matches[min(q.Offset, len(matches)):]
 	list.Runs, list.Total, list.Repos = rest[:min(q.Limit, len(rest))], len(matches), slices.Sorted(maps.Keys(repos))
 	return list, r.addDoing(ctx, list.Runs)
+}
+
+// All returns every run, in no order and without Doing.
+func (r Reader) All(ctx context.Context) ([]Run, error) {
+	stored, err := r.Redis.HVals(ctx, runsKey).Result()
+	if err != nil {
+		return nil, fmt.Errorf("listing runs: %w", err)
+	}
+	return slices.DeleteFunc(decode[Run](stored...), func(run Run) bool { return time.Since(run.Updated) > Kept }), nil
+}
+
+var endsInIssue = regexp.MustCompile(`#\d+$`)
+
+// holds reports whether part is in text. An issue's number has to be whole.
+func holds(text, part string) bool {
+	if endsInIssue.MatchString(part) {
+		return strings.Contains(text+" ", part+" ")
+	}
+	return strings.Contains(text, part)
+}
+
+func (q Query) rank(run Run) int {
+	switch {
+	case !q.Grouped || run.State == record.Running && !run.Queued:
+		return 0
+	case run.State == record.Running:
+		return 1
+	case run.Group() == record.Parked:
+		return 2
+	default:
+		return 3
+	}
 }
 
 func (r Reader) addDoing(ctx context.Context, runs []Run) error {
@@ -98,17 +146,34 @@ func (r *Run) setDoing(stored string) {
 func (r Reader) Get(ctx context.Context, id string) (Detail, error) {
 	pipe := r.Redis.TxPipeline()
 	run, facts, doing := pipe.HGet(ctx, runsKey, id), pipe.Get(ctx, detailKey+id), pipe.Get(ctx, doingKey+id)
-	timeline, log := pipe.ZRange(ctx, timelineKey+id, 0, -1), pipe.ZRange(ctx, logKey+id, 0, -1)
 	if _, err := pipe.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
 		return Detail{}, fmt.Errorf("reading run %s: %w", id, err)
 	}
-	d := Detail{Timeline: fold(decode[entry](timeline.Val()...)), Log: decode[Line](log.Val()...)}
+	var d Detail
 	if json.Unmarshal([]byte(run.Val()), &d.Run) != nil || json.Unmarshal([]byte(facts.Val()), &d.Facts) != nil {
 		return Detail{}, ErrUnknown
+	}
+	stored, err := listsOf(r.Disk, r.Redis).read(ctx, id, runTimeline, runLog, runOrders)
+	if err != nil {
+		return Detail{}, fmt.Errorf("reading run %s: %w", id, err)
+	}
+	d.Timeline, d.Log = fold(decode[entry](stored[runTimeline]...)), decode[Line](stored[runLog]...)
+	for _, o := range decode[event.Order](stored[runOrders]...) {
+		if d.Answer(o.ID) == nil {
+			d.Orders = append(d.Orders, o)
+		}
 	}
 	d.setDoing(doing.Val())
 	d.settle()
 	return d, nil
+}
+
+// Answer returns what came of an order, or nil if no worker has said.
+func (d *Detail) Answer(order string) *event.Order {
+	if i := slices.IndexFunc(d.Orders, func(o event.Order) bool { return o.ID == order }); i >= 0 {
+		return &d.Orders[i]
+	}
+	return nil
 }
 
 // settle ends the steps that the record shows to be over, though no event said so, and marks the stories in progress.

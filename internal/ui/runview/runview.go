@@ -1,12 +1,14 @@
-// Package runview keeps what the dashboard shows in Redis. Workers feed it their runs' events, and any process may read
-// it. It is a view: nothing is decided from it, and all of it is bounded and expires.
+// Package runview keeps what the dashboard shows, in Redis or, beside the embedded one, on disk. Workers feed it their
+// runs' events, and any process may read it. It is a view: nothing is decided from it, and all of it is bounded and expires.
 package runview
 
 import (
 	"time"
 
 	"ralph/internal/record"
+	"ralph/internal/record/event"
 	"ralph/internal/trigger"
+	"ralph/internal/ui/report"
 )
 
 // Kept is how long a run stays on the board after its last change.
@@ -14,16 +16,21 @@ const Kept = 30 * 24 * time.Hour
 
 const (
 	logKept = 24 * time.Hour
+	// storyKept is how long Redis holds a story's log, diff and whole outputs.
+	storyKept = 7 * 24 * time.Hour
 
 	maxRuns    = 2000
 	maxStories = 500
 	maxEntries = 1000
 	maxLines   = 300
+	// maxItems bounds the needs of a run, and the findings, criteria and failed tests of a story.
+	maxItems = 50
 
-	// The most bytes of a name, a sentence and a command's output.
+	// The most bytes of a name, a sentence, and a command's output on a run's page and on a story's.
 	nameBytes   = 200
 	textBytes   = 500
 	outputBytes = 2000
+	wholeBytes  = 32 << 10
 )
 
 // The prefix holds the format's version: fields may be added, and any other change takes a new one.
@@ -36,6 +43,7 @@ const (
 	detailKey   = prefix + "detail:"
 	timelineKey = prefix + "timeline:"
 	logKey      = prefix + "log:"
+	ordersKey   = prefix + "orders:"
 	doingKey    = prefix + "doing:"
 )
 
@@ -51,6 +59,14 @@ type Run struct {
 	State   record.Phase `json:"state"`
 	// Reason is set on a parked or blocked run.
 	Reason record.HaltReason `json:"reason,omitempty"`
+	// Cause says in plain words why the run does not go on, and Question is the start of what it asks.
+	Cause       string `json:"cause,omitempty"`
+	Question    string `json:"question,omitempty"`
+	NeedsPerson bool   `json:"needs_person,omitempty"`
+	// Provider is the one that a parked run waits for.
+	Provider string `json:"provider,omitempty"`
+	// Closed is set when the issue or the pull request of an unfinished run is closed.
+	Closed bool `json:"closed,omitempty"`
 	// Queued is set on a running run that no worker has taken.
 	Queued  bool         `json:"queued,omitempty"`
 	Doing   *Doing       `json:"doing,omitempty"`
@@ -60,6 +76,17 @@ type Run struct {
 	Seconds float64      `json:"seconds"`
 	Started time.Time    `json:"started"`
 	Updated time.Time    `json:"updated"`
+}
+
+// Closed is the group of the runs that have Closed set. No run has it as its State.
+const Closed record.Phase = "closed"
+
+// Group returns the state under which people see the run.
+func (r Run) Group() record.Phase {
+	if r.Closed {
+		return Closed
+	}
+	return r.State
 }
 
 // Doing is the step that a running run began last.
@@ -75,6 +102,8 @@ type Detail struct {
 	Facts
 	Timeline []*Attempt `json:"timeline"`
 	Log      []Line     `json:"log"`
+	// Orders are the answers to the operator's last orders, one for each.
+	Orders []event.Order `json:"orders,omitempty"`
 }
 
 // Facts are the parts of the record that only a run's own page shows.
@@ -85,7 +114,19 @@ type Facts struct {
 	Halt      *record.Halt `json:"halt,omitempty"`
 	Stories   []Story      `json:"stories"`
 	// MoreStories counts those that are left out.
-	MoreStories int `json:"more_stories,omitempty"`
+	MoreStories int           `json:"more_stories,omitempty"`
+	Needs       []report.Need `json:"needs,omitempty"`
+	// Proposal is set while a plan waits for approval.
+	Proposal *Proposal `json:"proposal,omitempty"`
+}
+
+// Proposal is a plan, exactly as it would be built.
+type Proposal struct {
+	At  time.Time `json:"at"`
+	PRD string    `json:"prd"`
+	// Stories has a line for each.
+	Stories     []string `json:"stories"`
+	Assumptions []string `json:"assumptions,omitempty"`
 }
 
 // Story is where one story stands.

@@ -37,7 +37,7 @@ func embedded(t *testing.T) (*fixture, *miniredis.Miniredis) {
 	server := miniredis.RunT(t)
 	rdb := redis.NewClient(&redis.Options{Addr: server.Addr(), MaxRetries: -1})
 	t.Cleanup(func() { _ = rdb.Close() })
-	return &fixture{T: t, Reader: Reader{rdb}}, server
+	return &fixture{T: t, Reader: Reader{Redis: rdb}}, server
 }
 
 func standalone(t *testing.T) *fixture {
@@ -51,7 +51,7 @@ func standalone(t *testing.T) *fixture {
 	}
 	rdb := redis.NewClient(&redis.Options{Network: "unix", Addr: socket})
 	t.Cleanup(func() { _, _ = rdb.Close(), cmd.Wait() })
-	f := &fixture{T: t, Reader: Reader{rdb}}
+	f := &fixture{T: t, Reader: Reader{Redis: rdb}}
 	f.await("Redis", func() bool { return rdb.Ping(t.Context()).Err() == nil })
 	return f
 }
@@ -311,8 +311,8 @@ func TestWriterOutlastsAnOutageAndAFlush(t *testing.T) {
 	}
 	time.Sleep(50 * time.Millisecond)
 	w.mu.Lock()
-	if b := w.pending[shop.Key()]; b != nil && len(b.lines) > maxLines {
-		t.Errorf("%d lines are waiting", len(b.lines))
+	if b := w.pending[shop.Key()]; b != nil && len(b.lists[runLog]) > maxLines {
+		t.Errorf("%d lines are waiting", len(b.lists[runLog]))
 	}
 	w.mu.Unlock()
 	server.SetError("")

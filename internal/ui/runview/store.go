@@ -52,8 +52,7 @@ func (s snapshot) olderThan(other snapshot) bool {
 	return s.run.Started.Equal(other.run.Started) && s.run.Seconds < other.run.Seconds
 }
 
-// logLine is a Line as it is stored. Lines and entries are members of sets that are sorted by time and then by Order,
-// so writing one twice is harmless.
+// logLine is a Line as it is stored. Order sorts those of the same time.
 type logLine struct {
 	Order string `json:"order"`
 	Line
@@ -64,6 +63,7 @@ func (w *Writer) store(ctx context.Context, id string, b *batch) error {
 	if s, ok := w.driven.Get(id); ok && len(b.snapshots) == 0 {
 		known, err := w.cfg.Redis.HExists(ctx, runsKey, id).Result()
 		if err == nil && !known {
+			w.addPages(b.lists, s)
 			_, err = w.save(ctx, s)
 		}
 		if err != nil {
@@ -77,14 +77,20 @@ func (w *Writer) store(ctx context.Context, id string, b *batch) error {
 			return err
 		}
 		b.snapshots = b.snapshots[1:]
+		if before != stale {
+			w.addPages(b.lists, s)
+		}
 		if s.changes(before) {
-			b.entries = append(b.entries, w.stateEntry(s))
+			b.lists.add(runTimeline, s.seen, w.stateEntry(s))
 			if w.cfg.OnChange != nil {
 				w.cfg.OnChange(s.run)
 			}
 		}
 	}
-	return w.append(ctx, id, b)
+	if err := w.storeDoing(ctx, id, b); err != nil {
+		return err
+	}
+	return listsOf(w.cfg.Disk, w.cfg.Redis).append(ctx, id, b.lists)
 }
 
 // changes reports whether the run has just entered the snapshot's state.
@@ -106,49 +112,42 @@ func (w *Writer) save(ctx context.Context, s snapshot) (before string, err error
 	} else {
 		w.driven.Remove(id)
 	}
-	run, runErr := json.Marshal(s.run)
-	facts, factsErr := json.Marshal(s.facts)
-	if err := errors.Join(runErr, factsErr); err != nil {
+	run, facts, err := summary{s.run, s.facts}.encode()
+	if err != nil {
 		// Trying again would not help, and would hold up other runs.
 		w.cfg.Log.WithError(err).WithField("run", id).Warn("the run cannot be shown on the dashboard")
 		return stale, nil
 	}
 	return saveScript.Run(ctx, w.cfg.Redis, []string{indexKey, runsKey, detailKey + id},
 		id, run, facts, s.run.Updated.UnixMilli(), time.Now().Add(-Kept).UnixMilli(), int64(Kept.Seconds()), maxRuns,
-		detailKey, timelineKey, logKey, doingKey,
+		detailKey, timelineKey, logKey, ordersKey, doingKey,
 	).Text()
 }
 
-func (w *Writer) append(ctx context.Context, id string, b *batch) error {
-	_, err := w.cfg.Redis.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
-		add := func(key string, members []redis.Z, most int64, ttl time.Duration) {
-			if len(members) > 0 {
-				pipe.ZAdd(ctx, key, members...)
-				pipe.ZRemRangeByRank(ctx, key, 0, -most-1)
-				pipe.Expire(ctx, key, ttl)
-			}
-		}
-		add(timelineKey+id, members(b.entries, func(e entry) time.Time { return e.At }), maxEntries, Kept)
-		add(logKey+id, members(b.lines, func(l logLine) time.Time { return l.At }), maxLines, logKept)
-		if b.idle {
-			pipe.Del(ctx, doingKey+id)
-		} else if b.doing != nil {
-			doing, err := json.Marshal(b.doing)
-			pipe.Set(ctx, doingKey+id, doing, logKept)
-			return err
-		}
-		return nil
-	})
-	return err
+func (s summary) encode() (run, facts []byte, err error) {
+	run, runErr := json.Marshal(s.Run)
+	facts, factsErr := json.Marshal(s.Facts)
+	return run, facts, errors.Join(runErr, factsErr)
 }
 
-// members leaves out an item that JSON cannot hold, such as one with a cost that is not a number.
-func members[T any](items []T, at func(T) time.Time) []redis.Z {
-	members := make([]redis.Z, 0, len(items))
-	for _, item := range items {
-		if data, err := json.Marshal(item); err == nil {
-			members = append(members, redis.Z{Score: float64(at(item).UnixMicro()), Member: data})
-		}
+// addPages adds what is made from a saved record and not kept with its snapshot. The work is done here, once for each
+// batch, to keep it off the run's goroutine.
+func (w *Writer) addPages(to additions, s snapshot) {
+	for id, facts := range w.storyFacts(s) {
+		to.add(storyFacts(id), s.seen, facts)
 	}
-	return members
+	if w.cfg.Disk != nil {
+		to.add(runSummary, s.seen, summary{s.run, s.facts})
+	}
+}
+
+func (w *Writer) storeDoing(ctx context.Context, id string, b *batch) error {
+	if b.idle {
+		return w.cfg.Redis.Del(ctx, doingKey+id).Err()
+	}
+	if b.doing == nil {
+		return nil
+	}
+	doing, err := json.Marshal(b.doing)
+	return errors.Join(err, w.cfg.Redis.Set(ctx, doingKey+id, doing, logKept).Err())
 }

@@ -1,6 +1,7 @@
 package runview
 
 import (
+	"slices"
 	"time"
 
 	"ralph/internal/record"
@@ -19,6 +20,20 @@ type Attempt struct {
 	Outcome  string   `json:"outcome,omitempty"`
 	Detail   string   `json:"detail,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Output is what explains a failure, such as the guards' objections.
+	Output string `json:"output,omitempty"`
+}
+
+// RedGates returns the attempt's gates that failed, if only at first.
+func (a *Attempt) RedGates() (red []record.Gate) {
+	for _, s := range a.Steps {
+		for _, g := range s.Gates {
+			if g.Flaky || !g.Passed {
+				red = append(red, g)
+			}
+		}
+	}
+	return red
 }
 
 // Step is a part of an attempt.
@@ -42,56 +57,9 @@ const (
 	Interrupted StepStatus = "interrupted"
 )
 
-// stateChanged is the kind of an entry that the board adds itself.
-const stateChanged event.Kind = "state_changed"
-
 var outcomes = map[event.Kind]string{
 	event.StoryPassed: "passed", event.AttemptFailed: "failed", event.BugFiled: "rejected", event.Replied: "replied",
 	event.StoryUnconfirmed: "unconfirmed", event.StoryBlocked: "blocked",
-}
-
-// entry is an event as it is stored.
-type entry struct {
-	Order   string       `json:"order"`
-	At      time.Time    `json:"at"`
-	Kind    event.Kind   `json:"kind"`
-	Worker  string       `json:"worker"`
-	Story   string       `json:"story,omitempty"`
-	Attempt int          `json:"attempt,omitempty"`
-	Step    event.Step   `json:"step,omitempty"`
-	State   record.Phase `json:"state,omitempty"`
-	Text    string       `json:"text,omitempty"`
-	Spend   record.Spend `json:"spend,omitzero"`
-	Gate    *record.Gate `json:"gate,omitempty"`
-}
-
-func (w *Writer) entry(e event.Event, at time.Time) entry {
-	stored := entry{
-		Order: w.order(), At: at, Kind: e.Kind, Worker: w.cfg.Worker, Story: w.line(e.Story, nameBytes), Attempt: e.Attempt,
-		Step: e.Step, Spend: e.Spend,
-	}
-	switch e.Kind {
-	case event.StepStarted, event.StoryPassed: // the text is the story's title
-	case event.BugFiled:
-		e.Story = ""
-		stored.Text = w.line(e.String(), textBytes)
-	default:
-		stored.Text = w.line(e.Text, textBytes)
-	}
-	if e.Gate != nil {
-		gate := *e.Gate
-		gate.Name, gate.Cmd, gate.Output = w.line(gate.Name, nameBytes), w.line(gate.Cmd, nameBytes), w.output(gate.Output)
-		stored.Gate = &gate
-	}
-	return stored
-}
-
-func (w *Writer) stateEntry(s snapshot) entry {
-	e := entry{Order: w.order(), At: s.seen, Kind: stateChanged, Worker: w.cfg.Worker, State: s.run.State}
-	if s.facts.Halt != nil {
-		e.Text = s.facts.Halt.Message
-	}
-	return e
 }
 
 // folder turns entries into attempts. Stories may interleave, and the oldest entries may be missing.
@@ -177,9 +145,9 @@ func (f *folder) endAll(status StepStatus, at time.Time) {
 }
 
 func (f *folder) start(e entry) {
-	if e.Worker != f.worker {
+	if worker := e.Worker + e.Process; worker != f.worker {
 		f.endAll(Interrupted, e.At)
-		f.worker = e.Worker
+		f.worker = worker
 		clear(f.open)
 	}
 	if e.Story != "" {
@@ -212,7 +180,9 @@ func (f *folder) report(e entry) {
 		s = a.named(e.Step)
 		s.Spend.Add(e.Spend)
 		s.Seconds = e.At.Sub(s.Started).Seconds()
-		s.end(Ended, e.At)
+		if s.end(Ended, e.At); e.CutShort {
+			s.Status = Interrupted
+		}
 	}
 }
 
@@ -231,6 +201,10 @@ func (f *folder) change(e entry) {
 	case record.Done:
 		f.endAll(Ended, e.At)
 	case record.Parked, record.Blocked:
+		// These halts follow from a step of the whole run that got to its end.
+		if slices.Contains([]record.HaltReason{record.HaltUnconfirmed, record.HaltBlocked, record.HaltProposal, record.HaltRedGates}, e.Reason) {
+			f.open[""].end(Ended, e.At)
+		}
 		f.endAll(Interrupted, e.At)
 	}
 	f.open[""].end(Ended, e.At)
@@ -245,9 +219,15 @@ func (f *folder) conclude(e entry) {
 		return
 	}
 	a := f.current(e)
-	a.Outcome, a.Detail = outcome, e.Text
+	a.Outcome, a.Detail, a.Output = outcome, e.Text, e.Output
 	a.end(Ended, e.At)
-	if s := a.last(); s != nil && e.Kind != event.StoryPassed && e.Kind != event.StoryUnconfirmed {
+	for _, name := range e.RejectedBy {
+		if s := a.named(name); s != nil {
+			s.Status = Failed
+		}
+	}
+	failed := e.Kind == event.AttemptFailed || e.Kind == event.BugFiled || e.Kind == event.StoryBlocked
+	if s := a.last(); s != nil && failed && len(e.RejectedBy) == 0 {
 		if s.Name == event.Acceptance && e.Step != event.Acceptance {
 			s = a.named(event.Review)
 		}

@@ -3,6 +3,7 @@ package runview
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"sync"
 	"time"
@@ -32,17 +33,23 @@ type Config struct {
 	Redis    redis.UniversalClient
 	Log      logrus.FieldLogger
 	Redactor *redact.Redactor
+	// Disk is set when Redis is embedded.
+	Disk *Disk
 	// Worker names this process to people.
 	Worker string
 	// APIURL is GitHub's; empty means github.com.
 	APIURL string
+	// WebURL is where GitHub's pages are, if that does not follow from APIURL.
+	WebURL string
 	// OnChange is told when a run enters a state. Of all the workers that see the change, one is told.
 	OnChange func(Run)
 }
 
 // Writer puts events on the board in the background. While Redis is away it keeps the newest and tries again.
 type Writer struct {
-	cfg        Config
+	cfg Config
+	// process tells this writer's entries from those before a restart.
+	process    string
 	wake, done chan struct{}
 	stop       context.CancelFunc
 	// driven holds the last snapshot of runs that are being worked on, to restore them after Redis has lost them.
@@ -56,8 +63,7 @@ type Writer struct {
 // batch is what waits to be written of one run, oldest first.
 type batch struct {
 	snapshots []snapshot
-	entries   []entry
-	lines     []logLine
+	lists     additions
 	doing     *Doing
 	// idle is set when the run was last seen with no worker.
 	idle bool
@@ -74,8 +80,9 @@ func (b *batch) add(later *batch) {
 		}
 		b.snapshots = newest(append(b.snapshots, s), maxSnapshots)
 	}
-	b.entries = newest(append(b.entries, later.entries...), maxEntries)
-	b.lines = newest(append(b.lines, later.lines...), maxLines)
+	for l, items := range later.lists {
+		b.lists[l] = newest(append(b.lists[l], items...), l.most)
+	}
 	if later.doing != nil || later.idle {
 		b.doing, b.idle = later.doing, later.idle
 	}
@@ -86,7 +93,7 @@ func newest[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }
 // NewWriter starts a writer. Close it before Redis.
 func NewWriter(cfg Config) *Writer {
 	ctx, stop := context.WithCancel(context.Background())
-	w := &Writer{cfg: cfg, wake: make(chan struct{}, 1), done: make(chan struct{}), stop: stop, pending: map[string]*batch{}}
+	w := &Writer{cfg: cfg, process: rand.Text()[:6], wake: make(chan struct{}, 1), done: make(chan struct{}), stop: stop, pending: map[string]*batch{}}
 	w.driven, _ = simplelru.NewLRU[string, snapshot](maxDriven, nil) // only a size below one is an error
 	go w.run(ctx)
 	return w
@@ -101,19 +108,25 @@ func (w *Writer) Close() {
 // Observe takes one of a run's events. It never waits for Redis.
 func (w *Writer) Observe(t trigger.Target, e event.Event) {
 	at := cmp.Or(e.Time, time.Now()).UTC()
-	b := &batch{}
+	b := &batch{lists: additions{}}
 	if e.Kind == event.Saved && e.Record != nil {
-		s := w.snapshot(t, e.Record, at)
+		s := w.snapshot(t, e, at)
 		b.snapshots, b.idle = []snapshot{s}, s.run.State != record.Running || s.run.Queued
 	}
 	if text := w.line(e.String(), textBytes); text != "" {
-		b.lines = []logLine{{Order: w.order(), Line: Line{At: at, Text: text}}}
+		line := logLine{Order: w.order(), Line: Line{At: at, Text: text}}
+		if b.lists.add(runLog, at, line); e.Story != "" {
+			b.lists.add(storyLog(w.line(e.Story, nameBytes)), at, line)
+		}
 		if e.Kind == event.StepStarted {
 			b.doing = &Doing{Text: text, Worker: w.cfg.Worker, Since: at}
 		}
 		if e.Kind != event.Activity {
-			b.entries = []entry{w.entry(e, at)}
+			w.addEntries(b.lists, e, at)
 		}
+	}
+	if e.Order != nil {
+		b.lists.add(runOrders, at, event.Order{ID: w.line(e.Order.ID, nameBytes), Refusal: w.text(e.Order.Refusal, outputBytes)})
 	}
 	w.mu.Lock()
 	w.queue(t.Key(), b)

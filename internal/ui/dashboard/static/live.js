@@ -1,4 +1,4 @@
-// Keeps a page current: fetches it again and swaps the parts marked data-live. Pages work without this script.
+// Keeps a page current: fetches it again and updates the parts marked data-live. Pages work without this script.
 "use strict";
 
 const interval = 2000;
@@ -6,8 +6,7 @@ const timeout = 10000;
 const pause = document.getElementById("pause");
 const connection = document.getElementById("connection");
 const log = document.getElementById("log");
-// What the server last sent for each part, since a part's own markup changes as people open and close things.
-const shown = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part, part.innerHTML]));
+const parts = [...document.querySelectorAll("[data-live]")];
 let paused = false;
 // The log shows its end until someone scrolls up.
 let following = true;
@@ -16,21 +15,38 @@ function follow() {
   if (following) log.scrollTop = log.scrollHeight;
 }
 
-// swap replaces a part's content, and keeps what is focused, open and scrolled to.
-function swap(part, fresh) {
-  const selection = getSelection();
-  const selected = !selection.isCollapsed && part.contains(selection.anchorNode);
-  if (selected || part.matches(":active") || shown.get(part) === fresh.innerHTML) return;
-  shown.set(part, fresh.innerHTML);
+// update makes a node the same as a fresh one, and touches only what differs. So whatever is selected, focused, open,
+// typed or scrolled to stays as it is.
+function update(node, fresh) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of node.getAttributeNames()) if (name !== "open" && !fresh.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
 
-  const focused = part.contains(document.activeElement) ? document.activeElement.id : "";
-  const open = [...part.querySelectorAll("details[open]")].map((details) => details.id);
-  const scrolled = [...part.querySelectorAll("pre[id]")].map((pre) => [pre.id, pre.scrollTop]);
-  part.replaceChildren(...fresh.childNodes);
-  for (const id of open) document.getElementById(id)?.setAttribute("open", "");
-  for (const [id, top] of scrolled) document.getElementById(id)?.scrollTo({ top });
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  if (part === log) follow();
+  // A child with an id is matched by that, and any other by its place.
+  const wanted = new Set([...fresh.children].map((child) => child.id));
+  const named = new Map();
+  for (const child of [...node.children]) {
+    if (child.id && wanted.has(child.id)) named.set(child.id, child);
+    else if (child.id) child.remove();
+  }
+  let next = node.firstChild;
+  const drop = () => {
+    const gone = next;
+    next = next.nextSibling;
+    gone.remove();
+  };
+  for (const child of [...fresh.childNodes]) {
+    const match = child.id ? named.get(child.id) : next && !next.id && next.nodeName === child.nodeName && next;
+    named.delete(child.id);
+    while (match && next && next !== match && !next.id) drop();
+    if (match && match === next) next = next.nextSibling;
+    else node.insertBefore(match || child, next);
+    if (match) update(match, child);
+  }
+  while (next) drop();
 }
 
 async function refresh() {
@@ -38,12 +54,16 @@ async function refresh() {
   if (response.status === 401) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  for (const part of shown.keys()) {
+  const selection = getSelection();
+  for (const part of parts) {
     const fresh = page.getElementById(part.id);
-    if (fresh) swap(part, fresh);
+    // The log's lines move up, which would change the text under a selection.
+    if (!fresh || (part === log && !selection.isCollapsed && log.contains(selection.anchorNode))) continue;
+    update(part, fresh);
+    if (part === log) follow();
   }
-  // An order that has had its effect must not be shown again when the run next changes state.
-  if (location.search.startsWith("?asked=") && !page.getElementById("asked")) history.replaceState(null, "", location.pathname);
+  // An order that has had its effect is not asked about again.
+  if (new URLSearchParams(location.search).has("order") && !page.getElementById("asked")) history.replaceState(null, "", location.pathname);
 }
 
 async function tick() {
