@@ -9,7 +9,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,6 +28,8 @@ const adminToken = "the-admin-token"
 type adminClient struct {
 	t   *testing.T
 	url string
+	// stop ends the server, and waits for it.
+	stop func()
 }
 
 // startServer runs a server in a role, with a disk of its own, until the test ends.
@@ -43,27 +47,31 @@ func startServer(t *testing.T, role string, environ ...string) adminClient {
 		t.Fatal(err)
 	}
 	served := make(chan error, 1)
+	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
 		defer listener.Close()
-		served <- s.serve(t.Context(), listener)
+		served <- s.serve(ctx, listener)
 	}()
-	t.Cleanup(func() {
+	stop := sync.OnceFunc(func() {
+		cancel()
 		if err := <-served; err != nil {
 			t.Error(err)
 		}
 	})
-	return adminClient{t, "http://" + listener.Addr().String()}
+	t.Cleanup(stop)
+	return adminClient{t, "http://" + listener.Addr().String(), stop}
 }
 
-func (c adminClient) call(method, path string) string {
+func (c adminClient) call(method, path string, form ...string) string {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, c.url+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, c.url+path, strings.NewReader(strings.Join(form, "&")))
 	if err != nil {
 		c.t.Fatal(err)
 	}
 	request.Header.Set("Authorization", "Bearer "+adminToken)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		c.t.Fatal(err)
@@ -142,5 +150,63 @@ func TestMonitoringFollowsAndSteersAnotherMachinesRun(t *testing.T) {
 	worker.await("/", "404 Not Found")
 	if status := repo.Comments(issue)[0].Body; !strings.Contains(status, "(https://ralph.example.com/runs/"+id+")") {
 		t.Errorf("the status comment does not link to the run's page:\n%s", status)
+	}
+}
+
+func TestMonitoringOutlastsARestartAndTakesOrders(t *testing.T) {
+	hub, err := fakehub.Start(fakehub.Options{Dir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = hub.Close() })
+	// The first story asks until it is answered, the second changes nothing, and the third breaks a guard.
+	agent, _ := json.Marshal(`case $RALPH_STORY_ID in
+		A) echo draft > greeting; grep -q Bonjour || echo '<promise>BLOCKED: Which language?</promise>';;
+		C) mkdir -p .github/workflows; echo x > .github/workflows/ci.yml;;
+		esac`)
+	repo := hub.CreateRepo("acme/shop", fakehub.Files{
+		"ralph.json": fmt.Sprintf(`{"agent_command": %s, "max_attempts": 1, "review": {"enabled": false}, "quality_gates": {"test": {"cmd": "true"}}}`, agent),
+	})
+	app := hub.App()
+	start := func(data string) adminClient {
+		c := startServer(t, "all", "RALPH_DATA_DIR="+data, "RALPH_ADMIN_TOKEN="+adminToken, fmt.Sprint("RALPH_APP_ID=", app.ID),
+			"RALPH_PRIVATE_KEY="+string(app.PrivateKey), "RALPH_WEBHOOK_SECRET="+app.WebhookSecret, "RALPH_GITHUB_API_URL="+hub.APIURL())
+		hub.SetWebhookURL(c.url + "/webhook")
+		return c
+	}
+	data := t.TempDir()
+	c := start(data)
+	story := func(id string) string {
+		return `{"id": "` + id + `", "title": "Greet", "acceptanceCriteria": ["It greets"]}`
+	}
+	issue := repo.OpenIssue("writer", "Greet", `{"userStories": [`+story("A")+","+story("B")+","+story("C")+`]}`)
+	broken := repo.OpenIssue("writer", "Broken", `{"userStories": [{"id": 5}]}`)
+	repo.Label("writer", issue, "ralph")
+	repo.Label("writer", broken, "ralph")
+	run, other := fmt.Sprintf("/api/runs/%d-%d", repo.ID(), issue), fmt.Sprintf("/api/runs/%d-%d", repo.ID(), broken)
+	c.await(run, `"needs_person":true`)
+	c.await(other, `"needs_person":true`)
+	c.stop()
+	repo.Close("writer", broken)
+
+	c = start(data)
+	c.await(run+"/story?id=A", "Which language?", "+draft", `"outcome":"blocked"`, "attempt 1: Greet")
+	c.await(run+"/story?id=C", `"output":".github/workflows/ci.yml: `)
+	c.await("/api/spend", `"role":"session","usd":0,"unpriced":3`)
+	c.await(other, `"closed":true`)
+	c.call(http.MethodPost, other+"/retry")
+	c.await(other, `"refusal":"The issue is closed.`)
+
+	c.call(http.MethodPost, run+"/approve")
+	c.await(run, `"refusal":"No proposal is waiting`)
+	c.call(http.MethodPost, run+"/accept", "text=B")
+	c.await(run, "accepted by the operator")
+	c.call(http.MethodPost, run+"/skip", "text=C")
+	c.await(run, `"standing":"skipped"`, `"needs_person":true`)
+	c.call(http.MethodPost, run+"/retry", "text=Say+Bonjour")
+	c.await(run, `"state":"done"`)
+	notes := slices.DeleteFunc(repo.Comments(issue), func(c fakehub.Comment) bool { return !strings.Contains(c.Body, "From the dashboard, the operator") })
+	if len(notes) != 3 || !strings.Contains(notes[2].Body, "Say Bonjour") {
+		t.Errorf("the issue has these notes of orders: %+v", notes)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -72,19 +73,27 @@ func TestDemoWithARealAgent(t *testing.T) {
 func TestDemoKeepsTheDashboardOpen(t *testing.T) {
 	t.Parallel()
 	demo := newAccount(t).start("demo", "--ui")
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, demo.read(`The dashboard: +(\S+)\n`), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
 	jar, _ := cookiejar.New(nil) // it fails only with options
-	response, err := (&http.Client{Jar: jar}).Do(request)
-	if err != nil {
-		t.Fatal(err)
+	visit := func(address, want string) string {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		response, err := (&http.Client{Jar: jar}).Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		page, _ := io.ReadAll(response.Body)
+		found := regexp.MustCompile(want).FindStringSubmatch(string(page))
+		if found == nil {
+			t.Fatalf("%s led to %s, want %s:\n%s", address, response.Status, want, page)
+		}
+		return found[len(found)-1]
 	}
-	defer response.Body.Close()
-	if page, _ := io.ReadAll(response.Body); !strings.Contains(string(page), "BUG-001") {
-		t.Errorf("the link led to %s, %s, want the run's page:\n%s", response.Request.URL, response.Status, page)
-	}
+	visit(demo.read(`Watch the run: +(\S+)\n`), "Spend per day")
+	pull := visit(demo.read(`The dashboard: +(\S+)\n`), `(?s)id="pull" href="([^"]+)".*BUG-001`)
+	visit(visit(pull, `href="([^"]+/blob/[^"]+/timesheet.sh)`), "#!/bin/sh")
 	if code := demo.terminate(); code != 0 {
 		t.Errorf("closing the dashboard exited with %d, want 0", code)
 	}

@@ -53,7 +53,7 @@ func TestClosedWithoutTheToken(t *testing.T) {
 	s := newSite(t)
 	s.fill()
 	cookie, _ := s.enter()
-	for _, path := range []string{"/", shopPage, "/api/runs", "/api" + shopPage, "/metrics"} {
+	for _, path := range []string{"/", shopPage, "/api/runs", "/api" + shopPage, "/metrics", "/spend", "/api/spend", shopPage + "/story?id=US-001", "/api" + shopPage + "/story?id=US-001"} {
 		for _, header := range []string{"Accept: */*", "Authorization: Bearer wrong", "Authorization: Bearer ", "Cookie: " + cookieName + "=made-up"} {
 			if w := s.ask(401, "GET "+path, header); strings.Contains(w.Body.String(), "acme") || w.Header().Get("WWW-Authenticate") == "" {
 				t.Errorf("%s with %s: %v %s", path, header, w.Header(), w.Body)
@@ -160,6 +160,8 @@ func TestOrdersNeedProofOfOrigin(t *testing.T) {
 	s.ask(403, "POST /signin token="+token, "Origin: https://elsewhere.example")
 	s.ask(405, "GET "+shopPage+"/stop", cookie)
 	s.ask(404, "POST /api/runs/1-1/stop", bearer)
+	s.ask(400, "POST "+shopPage+"/retry required=yes&text=+&csrf="+csrf, cookie)
+	s.ask(400, "POST /api"+shopPage+"/retry text="+strings.Repeat("x", maxOrderText+1), bearer)
 	if orders := s.queued(); len(orders) > 0 {
 		t.Fatalf("refused requests queued %v", orders)
 	}

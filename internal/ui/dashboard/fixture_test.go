@@ -2,9 +2,12 @@ package dashboard
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -28,22 +31,36 @@ const token = "the-admin-token"
 type site struct {
 	*testing.T
 	*Dashboard
-	url   string
-	redis *miniredis.Miniredis
+	url    string
+	redis  *miniredis.Miniredis
+	dir    string
+	ledger *spend.Ledger
 
 	mu     sync.Mutex
 	orders []trigger.Event
 }
 
-func newSite(t *testing.T) *site {
-	s := &site{T: t, redis: miniredis.RunT(t)}
+func newSite(t *testing.T) *site { return startSite(t, t.TempDir(), false) }
+
+// startSite starts with an empty Redis. With embedded, that stands for the one inside a process, so dir keeps the runs.
+func startSite(t *testing.T, dir string, embedded bool) *site {
+	s := &site{T: t, redis: miniredis.RunT(t), dir: dir}
 	rdb := redis.NewClient(&redis.Options{Addr: s.redis.Addr(), MaxRetries: -1})
 	log := logrus.New()
 	log.SetOutput(io.Discard)
+	var disk *runview.Disk
+	var err, restoreErr error
+	if s.ledger, err = spend.Open(dir, rdb); embedded {
+		disk = runview.NewDisk(dir, log)
+		_, restoreErr = disk.Restore(t.Context(), rdb)
+	}
+	if err := errors.Join(err, restoreErr); err != nil {
+		t.Fatal(err)
+	}
 	s.Dashboard = New(Config{
-		Token: token, Redis: rdb, Log: log, Version: "test", Metrics: metrics.New("test").Handler(), Spend: sampleSpend,
+		Token: token, Redis: rdb, Disk: disk, Log: log, Version: "test", Metrics: metrics.New("test").Handler(), Ledger: withHistory{s.ledger},
 		Depths: func(context.Context) (metrics.Depths, error) {
-			return metrics.Depths{Running: 2, Ready: 1, Scheduled: 1}, nil
+			return metrics.Depths{Running: 1, Ready: 1, Scheduled: 1}, nil
 		},
 		Enqueue: func(_ context.Context, e trigger.Event) error {
 			s.mu.Lock()
@@ -64,15 +81,18 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-func sampleSpend(_ context.Context, n int) ([]spend.Day, error) {
-	days := make([]spend.Day, n)
-	for i := range days {
-		days[i].Date = time.Now().UTC().AddDate(0, 0, i+1-n)
+// withHistory is a ledger with sample amounts on the days before today.
+type withHistory struct{ *spend.Ledger }
+
+func (l withHistory) Days(ctx context.Context, n int) ([]spend.Day, error) {
+	days, err := l.Ledger.Days(ctx, n)
+	for i := range len(days) - 1 {
 		if i%7 != 3 && i%7 != 4 {
 			days[i].USD = 4.37 + float64(i*i*7%19) + float64(i)/2
+			days[i].Items = map[spend.Item]float64{{}: days[i].USD}
 		}
 	}
-	return days, nil
+	return days, err
 }
 
 func (s *site) queued() []trigger.Event {
@@ -82,7 +102,7 @@ func (s *site) queued() []trigger.Event {
 }
 
 func (s *site) tell(t trigger.Target, events ...event.Event) {
-	w := runview.NewWriter(runview.Config{Redis: s.cfg.Redis, Log: s.cfg.Log, Worker: "worker-1"})
+	w := runview.NewWriter(runview.Config{Redis: s.cfg.Redis, Disk: s.cfg.Disk, Log: s.cfg.Log, Worker: "worker-1"})
 	for _, e := range events {
 		w.Observe(t, e)
 	}
@@ -95,6 +115,8 @@ func target(repo string, issue int) trigger.Target {
 
 var (
 	shop     = target("shop", 42)
+	billing  = target("billing", 112)
+	search   = target("shop", 51)
 	shopPage = "/runs/" + shop.Key()
 )
 
@@ -130,7 +152,7 @@ func (s *site) fill() {
 	parked := halted(newRun("Move sessions to PostgreSQL", 190, 3, 8, 11.06), record.HaltUsageLimit, "The agent's usage limit was reached.")
 	parked.State.Halt.Until = time.Now().Add(time.Hour)
 	s.tell(target("billing", 118), saved(waiting))
-	s.tell(target("billing", 112), saved(halted(newRun("Round VAT per line", 75, 1, 3, 4.18), record.HaltBlocked, "`US-002` needs an answer.")))
+	s.tell(billing, saved(asking()))
 	s.tell(target("accounts", 9), saved(parked))
 	s.tell(target("shop", 37), saved(done))
 
@@ -150,6 +172,9 @@ func (s *site) fill() {
 		story := rec.PRD.Stories[a.story]
 		tell := func(seconds int, kind event.Kind, step event.Step, text string, usd float64) {
 			gate := &record.Gate{Name: "test", Cmd: "go test ./...", Blocking: true, Passed: !a.fails, Output: "--- FAIL: TestTotal\n    total_test.go:31: got 1799, want 1800"}
+			if a.fails {
+				gate.Failures = []record.Test{{Name: "TestTotal", File: "discount/total_test.go", Message: "got 1799, want 1800"}}
+			}
 			if kind != event.GateEnded {
 				gate = nil
 			}
@@ -176,4 +201,85 @@ func (s *site) fill() {
 		tell(2, event.StoryPassed, "", story.Title, 0)
 	}
 	s.tell(shop, events...)
+}
+
+// longQuestion ends after 500 characters.
+var longQuestion = "Should VAT be rounded on each line, or once on the total? " +
+	strings.Repeat("The invoices in testdata do both, and the two ways differ by a cent on 14 of them. ", 6) + "Which do your accountants expect?"
+
+func asking() *record.Record {
+	rec := halted(newRun("Round VAT per line", 75, 1, 3, 4.18), record.HaltBlocked, "A story is blocked.")
+	rec.State.Request.PullRequest = 113
+	rec.EndAttempt("US-002", time.Minute).Block(&record.Block{Reason: "The agent has a question.", Question: longQuestion})
+	return rec
+}
+
+// fillFailures adds a run whose first story broke a guard, a test and its review, and then drowned in the next one's log;
+// a plan; and a blocked run whose issue is closed.
+func (s *site) fillFailures() {
+	rec := newRun("Search by order number", 50, 0, 2, 2.75)
+	rec.PRD.Stories[0].Title, rec.PRD.Stories[0].Criteria = "Find an order by its number", []string{"A number finds its order"}
+	events := []event.Event{saved(rec.Clone())}
+	add := func(attempt int, more ...event.Event) {
+		for _, e := range more {
+			e.Story, e.Attempt = "US-001", attempt
+			events = append(events, e)
+		}
+	}
+	step := func(name event.Step) event.Event { return event.Event{Kind: event.StepStarted, Step: name} }
+	add(1, step(event.Session), event.Event{Kind: event.Activity, Text: "Edit search/query.go"}, event.Event{
+		Kind: event.AttemptFailed, Text: "The session made changes that are not allowed.",
+		Ending: &event.Ending{Story: "US-001", Output: ".github/workflows/ci.yml: it is a workflow"},
+	})
+	add(2, step(event.Session), event.Event{Kind: event.SessionEnded, Step: event.Session, CutShort: true})
+	noise := strings.Repeat("ok   shop/other\n", 300)
+	add(2, step(event.Session), step(event.Gates),
+		event.Event{Kind: event.GateEnded, Gate: &record.Gate{Name: "test", Cmd: "go test ./...", Blocking: true, Output: noise + "got 0 orders, want 1\n" + noise}},
+		event.Event{Kind: event.AttemptFailed, Text: "The gates failed: test."})
+	review := &record.Review{
+		Criteria: []record.Criterion{{Text: "A number finds its order", Standing: record.Verified, Path: "search/query.go", Line: 9}},
+		Findings: []record.Finding{{Severity: record.Blocker, File: "search/query.go", Line: 12, Title: "The number goes into the SQL as text", Detail: "Use a parameter."}},
+	}
+	ended := rec.EndAttempt("US-001", time.Minute)
+	ended.Reject(record.Result{Review: review, Proof: record.Proven, Gates: []record.Gate{{Name: "test", Passed: true}}}, 0)
+	ended.Committed("4f2a9c1d")
+	add(3, step(event.Session), step(event.Gates), step(event.Review), step(event.Acceptance), event.Event{
+		Kind: event.StoryBlocked, Text: "The review still fails.", Ending: &event.Ending{
+			Story: "US-001", RejectedBy: []event.Step{event.Review},
+			Diff: "diff --git a/search/query.go b/search/query.go\n--- a/search/query.go\n+++ b/search/query.go\n@@ -11,2 +11,2 @@\n func byNumber(n string) string {\n-\treturn all\n+\treturn all + \" WHERE number = \" + n\n",
+		},
+	})
+	for i := range 320 {
+		events = append(events, event.Event{Kind: event.Activity, Story: "US-002", Text: fmt.Sprint("Read file ", i)})
+	}
+	s.tell(search, append(events, saved(halted(rec, record.HaltBlocked, "A story is blocked.")))...)
+
+	closed := saved(asking())
+	closed.Hosted.Closed, closed.Record.State.Request.Title = true, "Abandoned"
+	s.tell(target("billing", 11), closed)
+	plan := halted(newRun("Gift cards", 30, 0, 0, 0.4), record.HaltProposal, "Ralph proposes these stories.")
+	plan.State.Request.PullRequest = 0
+	plan.State.Request.Proposal = &record.Proposal{At: proposed, PRD: string(prd.Marshal(newRun("", 0, 0, 2, 0).PRD))}
+	s.tell(target("shop", 60), saved(plan))
+}
+
+var proposed = time.Date(2026, 3, 2, 9, 14, 0, 0, time.UTC)
+
+// fillLedger spends amounts that do not add up when each is rounded by itself.
+func (s *site) fillLedger() {
+	item := func(t trigger.Target, role event.Step) spend.Item {
+		return spend.Item{Run: t.Key(), Role: string(role)}
+	}
+	err := errors.Join(
+		s.ledger.AddDoubt(s.Context(), item(target("accounts", 9), event.Session), spend.Doubt{Unpriced: 2}),
+		s.ledger.AddDoubt(s.Context(), item(billing, event.Review), spend.Doubt{Estimated: 1}))
+	for item, usd := range map[spend.Item]float64{
+		item(shop, event.Session): 2.304, item(shop, event.Review): 1.104, item(billing, event.Session): 3.004,
+		item(billing, event.Review): 1.174, item(target("shop", 77), event.Acceptance): 0.404,
+	} {
+		err = errors.Join(err, s.ledger.Add(s.Context(), item, usd))
+	}
+	if err != nil {
+		s.Fatal(err)
+	}
 }

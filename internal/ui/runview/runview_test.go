@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -77,7 +78,7 @@ func (f *fixture) await(what string, done func() bool) {
 func (f *fixture) writer(name string) *Writer {
 	log := logrus.New()
 	log.SetOutput(io.Discard)
-	w := NewWriter(Config{Redis: f.Redis, Log: log, Redactor: redact.New(secret), Worker: name, OnChange: func(r Run) {
+	w := NewWriter(Config{Redis: f.Redis, Disk: f.Disk, Log: log, Redactor: redact.New(secret), Worker: name, OnChange: func(r Run) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.changes = append(f.changes, r.State)
@@ -198,6 +199,46 @@ func TestTheTesterWorksBesideTheReview(t *testing.T) {
 			f.Errorf("the timeline, in which the review should have its cost:\n%s", got)
 		}
 	})
+}
+
+func TestStepsShowHowTheyEnded(t *testing.T) {
+	onBoth(t, func(f *fixture) {
+		rejection := &event.Ending{Story: "B", Diff: "+" + secret, RejectedBy: []event.Step{event.Review}}
+		f.tell("one", shop, saved(), step("B", 1, event.Session), step("B", 1, event.Review), step("B", 1, event.Acceptance),
+			event.Event{Kind: event.StoryBlocked, Story: "A", Ending: rejection},
+			step("", 0, event.Final), event.Event{Kind: event.GateEnded, Gate: &record.Gate{Passed: true}},
+			saved(func(r *record.Record) {
+				r.EndAttempt("B", 0)
+				r.State.Halt = &record.Halt{Reason: record.HaltUnconfirmed, At: time.Now()}
+			}))
+		d := f.get(shop)
+		if got := outline(d); got != "/0 running\nB/1 session:ended review:failed acceptance:ended failed\nA/0 blocked\n/0 final:ended\n/0 blocked" {
+			f.Errorf("timeline:\n%s", got)
+		}
+		if story, err := f.Story(f.Context(), d, "B"); err != nil || story.Diff != "+[REDACTED]" || len(story.Timeline) != 1 || len(story.Log) != 3 {
+			f.Errorf("%v: %+v", err, story)
+		}
+	})
+}
+
+func TestDiskIsBounded(t *testing.T) {
+	f, _ := embedded(t)
+	f.Disk = NewDisk(t.TempDir(), logrus.New())
+	f.tell("one", target("shop", 1), saved(finished(Kept+time.Hour)))
+	for i := range 5 {
+		line := event.Event{Kind: event.Activity, Story: "A", Text: fmt.Sprint(i, strings.Repeat("x", textBytes))}
+		f.tell("one", shop, append(slices.Repeat([]event.Event{line}, 1000), saved())...)
+	}
+	f.Redis.FlushAll(t.Context())
+	runs, err := f.Disk.Restore(t.Context(), f.Redis)
+	if left, _ := os.ReadDir(f.Disk.dir); err != nil || len(runs) != 1 || len(left) != 1 || !runs[0].Queued {
+		t.Fatalf("%v: restored %+v from %v", err, runs, left)
+	}
+	story, err := f.Story(t.Context(), f.get(shop), "A")
+	info, _ := os.Stat(f.Disk.path(shop.Key(), storyLog("A")))
+	if err != nil || info.Size() > maxFile || len(story.Log) != 1000 || story.Log[999].Text[:4] != "A: 4" {
+		t.Errorf("%v: %d lines in %d bytes", err, len(story.Log), info.Size())
+	}
 }
 
 func TestEachChangeOfStateIsToldOnce(t *testing.T) {
