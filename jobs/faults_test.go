@@ -130,7 +130,7 @@ func TestAFlushNeverDoublesARunInOneProcess(t *testing.T) {
 		c := next(t, p.drives)
 		must(t, q.rdb.FlushAll(t.Context()).Err())
 		wake(t, q, run)
-		awaitDepths(t, q, Depths{Ready: 1, Running: 1})
+		awaitDepths(t, q, Depths{Running: 1})
 		none(t, p.drives)
 		must(t, c.ctx.Err())
 		c.result <- nil

@@ -37,6 +37,7 @@ func TestWakesMergeAndOneDuringADriveFollowsIt(t *testing.T) {
 
 		first := next(t, p.drives)
 		wake(t, q, run, renamed)
+		awaitDepths(t, q, Depths{Running: 1})
 		none(t, p.drives)
 		first.result <- nil
 		second := next(t, p.drives)

@@ -54,6 +54,8 @@ func (d *Dashboard) chart(ctx context.Context) *chart {
 }
 
 func readChart(ctx context.Context, ledger Ledger) (*chart, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	days, err := ledger.Days(ctx, chartDays)
 	if err != nil || len(days) == 0 {
 		return nil, err

@@ -124,7 +124,7 @@ var (
 func newRun(title string, minutes, passed, total int, usd float64) *record.Record {
 	rec := &record.Record{State: record.State{
 		Started: time.Now().Add(-time.Duration(minutes) * time.Minute), Seconds: 1260, Health: record.Health{Working: true},
-		Request: &record.Request{Title: title, Requester: "writer", PullRequest: 43}, Spend: record.Spend{USD: usd, Sessions: 4},
+		Request: &record.Request{Title: title, Requester: "writer", PullRequest: 43}, Spend: record.Spend{USD: usd, Sessions: int(2 * usd)},
 		Branch: record.Branch{Name: "ralph/42-discount-codes"},
 	}}
 	titles := []string{"Store discount codes", "Apply a code to the total", "Refuse expired codes", "Show the saving on the receipt"}
@@ -204,7 +204,7 @@ func (s *site) fill() {
 }
 
 // longQuestion ends after 500 characters.
-var longQuestion = "Should VAT be rounded on each line, or once on the total? " +
+var longQuestion = "Should VAT be rounded on each line, or once on the total?\n" +
 	strings.Repeat("The invoices in testdata do both, and the two ways differ by a cent on 14 of them. ", 6) + "Which do your accountants expect?"
 
 func asking() *record.Record {
@@ -218,6 +218,7 @@ func asking() *record.Record {
 // a plan; and a blocked run whose issue is closed.
 func (s *site) fillFailures() {
 	rec := newRun("Search by order number", 50, 0, 2, 2.75)
+	rec.State.Request.PullRequest = 52
 	rec.PRD.Stories[0].Title, rec.PRD.Stories[0].Criteria = "Find an order by its number", []string{"A number finds its order"}
 	events := []event.Event{saved(rec.Clone())}
 	add := func(attempt int, more ...event.Event) {
@@ -240,8 +241,9 @@ func (s *site) fillFailures() {
 		Criteria: []record.Criterion{{Text: "A number finds its order", Standing: record.Verified, Path: "search/query.go", Line: 9}},
 		Findings: []record.Finding{{Severity: record.Blocker, File: "search/query.go", Line: 12, Title: "The number goes into the SQL as text", Detail: "Use a parameter."}},
 	}
+	rec.Edit("US-001").Rounds = 2
 	ended := rec.EndAttempt("US-001", time.Minute)
-	ended.Reject(record.Result{Review: review, Proof: record.Proven, Gates: []record.Gate{{Name: "test", Passed: true}}}, 0)
+	ended.Reject(record.Result{Review: review, Proof: record.Proven, Gates: []record.Gate{{Name: "test", Passed: true}}}, 2)
 	ended.Committed("4f2a9c1d")
 	add(3, step(event.Session), step(event.Gates), step(event.Review), step(event.Acceptance), event.Event{
 		Kind: event.StoryBlocked, Text: "The review still fails.", Ending: &event.Ending{
@@ -257,7 +259,7 @@ func (s *site) fillFailures() {
 	closed := saved(asking())
 	closed.Hosted.Closed, closed.Record.State.Request.Title = true, "Abandoned"
 	s.tell(target("billing", 11), closed)
-	plan := halted(newRun("Gift cards", 30, 0, 0, 0.4), record.HaltProposal, "Ralph proposes these stories.")
+	plan := halted(newRun("Gift cards", 30, 0, 0, 0.4), record.HaltProposal, "A plan waits for approval.")
 	plan.State.Request.PullRequest = 0
 	plan.State.Request.Proposal = &record.Proposal{At: proposed, PRD: string(prd.Marshal(newRun("", 0, 0, 2, 0).PRD))}
 	s.tell(target("shop", 60), saved(plan))

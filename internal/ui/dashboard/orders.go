@@ -125,19 +125,27 @@ func controlsOf(run runview.Detail, f frame) controls {
 	c.CanStop = run.State == record.Running || run.State == record.Parked
 	c.CanRetry = (run.Group() == record.Blocked || run.Group() == record.Parked) && len(run.Needs) == 0
 	for _, need := range run.Needs {
-		view := needView{Need: need}
-		// A story that may be retried as it is needs no words. Then the field's button does for both.
-		optional := slices.Contains(need.Actions, report.Action{Verb: "retry"})
-		for _, a := range need.Actions {
-			if a.Asks != "" {
-				c.ask(a, need, optional)
-			} else if !optional || a.Verb != "retry" || !slices.ContainsFunc(need.Actions, func(a report.Action) bool { return a.Asks != "" }) {
-				view.Buttons = append(view.Buttons, button{a.Verb, a.Text, buttonLabel(a)})
-			}
-		}
-		c.Needs = append(c.Needs, view)
+		c.add(need)
 	}
 	return c
+}
+
+func (c *controls) add(need report.Need) {
+	view, plainRetry := needView{Need: need}, report.Action{Verb: "retry"}
+	// Where a retry may come with words or without, the field's button does for both.
+	optional := slices.Contains(need.Actions, plainRetry) && slices.ContainsFunc(need.Actions, func(a report.Action) bool { return a.Asks != "" })
+	for _, a := range need.Actions {
+		switch {
+		case a.Asks != "":
+			c.ask(a, need, optional)
+		case a != plainRetry || !optional:
+			view.Buttons = append(view.Buttons, button{a.Verb, a.Text, buttonLabel(a)})
+		}
+		if a.Verb == "retry" && a.Text != "" {
+			c.ask(report.Action{Verb: "retry", Asks: "How to do without those files"}, need, false)
+		}
+	}
+	c.Needs = append(c.Needs, view)
 }
 
 // ask adds a need to the field. A question decides how the field is labelled.

@@ -59,9 +59,9 @@ type Run struct {
 	State   record.Phase `json:"state"`
 	// Reason is set on a parked or blocked run.
 	Reason record.HaltReason `json:"reason,omitempty"`
-	// Cause says in plain words why the run does not go on, and Question is the start of what it asks.
+	// Cause says in plain words why the run does not go on, and Excerpt is the start of its question or output.
 	Cause       string `json:"cause,omitempty"`
-	Question    string `json:"question,omitempty"`
+	Excerpt     string `json:"excerpt,omitempty"`
 	NeedsPerson bool   `json:"needs_person,omitempty"`
 	// Provider is the one that a parked run waits for.
 	Provider string `json:"provider,omitempty"`

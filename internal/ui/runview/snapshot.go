@@ -92,8 +92,9 @@ func (w *Writer) snapshot(t trigger.Target, e event.Event, now time.Time) snapsh
 func (r *Run) explain(f Facts) {
 	cause := f.Halt.Message
 	if r.NeedsPerson = len(f.Needs) > 0; r.NeedsPerson {
-		first := f.Needs[0]
-		cause, r.Question = strings.TrimPrefix(first.Story+": "+first.Cause, ": "), cut.Truncate(escape.OneLine(first.Question), nameBytes)
+		n := f.Needs[0]
+		line, _, _ := strings.Cut(cmp.Or(n.Question, n.Output), "\n")
+		cause, r.Excerpt = strings.TrimPrefix(n.Story+": "+n.Cause, ": "), cut.Truncate(escape.OneLine(line), nameBytes)
 	}
 	if r.Cause = cut.Truncate(cause, textBytes); len(f.Needs) > 1 {
 		r.Cause += fmt.Sprintf(" (and %d more)", len(f.Needs)-1)
