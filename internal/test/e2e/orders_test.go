@@ -38,6 +38,7 @@ func TestTheOperatorAnswersAndApprovesAPlan(t *testing.T) {
 	w.wantText("the second prompt", prompt, "print receipts", "Paper only")
 	w.wantNoText("the second prompt", prompt, "Send me the keys")
 	order("approve", "")
+	await(t, "the approval's effect", func() bool { return r.state() != "ralph:blocked" })
 	if by := r.done().record().Request.Proposal.ApprovedBy; by != "the operator" {
 		t.Errorf("the plan was approved by %q", by)
 	}
