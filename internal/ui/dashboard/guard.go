@@ -120,6 +120,7 @@ func (g *guard) check(c client, token string) error {
 }
 
 // networkOf returns the peer's address; of an IPv6 one, the /64 that a single machine commonly has.
+// X-Forwarded-For is not read, because a guesser could put a new address in it for every try.
 func networkOf(r *http.Request) netip.Prefix {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // peers with no address count as one
 	addr := peer.Addr().Unmap()
