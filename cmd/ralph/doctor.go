@@ -88,7 +88,9 @@ func runDoctor(ctx context.Context, role, agentName, live string, out io.Writer)
 	if live != "" && hub == nil {
 		c.report.Fail("repository", live+" was not tried, since the App cannot sign in", "")
 	} else if live != "" {
-		livecheck.Run(ctx, livecheck.Options{App: hub, Repo: live, RecordPrefix: cfg.Worker.RecordPrefix, AllowedOwners: cfg.AllowedOwners, Report: c.report})
+		livecheck.Run(ctx, livecheck.Options{
+			App: hub, Repo: live, RecordPrefix: cfg.Worker.RecordPrefix, AllowedOwners: cfg.AllowedOwners, Defaults: cfg.Worker.Defaults, Report: c.report,
+		})
 	}
 	if c.report.Failures() > 0 {
 		return unfinished(ctx.Err())
@@ -219,7 +221,7 @@ func checkAgent(ctx context.Context, cfg settings.Server, data datadir.Dir, comm
 		return "", err
 	}
 	redactor := redact.New(cfg.Secrets()...)
-	chosen, err := agent.Host{Environ: cfg.Environ, Worker: true, Redactor: redactor}.New(config.Agent{Command: command})
+	chosen, err := agent.Host{Environ: cfg.AgentEnviron(), Worker: true, Redactor: redactor}.New(config.Agent{Command: command})
 	if err != nil {
 		return "", err
 	}

@@ -160,7 +160,7 @@ func (s *server) newWorker(ctx context.Context, queue *jobs.Queue, monitor *moni
 	}
 	service := run.New(run.Config{
 		App: hub, Queue: queue, Data: data, Log: s.log, Redactor: s.redactor, Ledger: monitor.spend, Observe: monitor.note, Policy: policy,
-		Agents:  agent.Host{Environ: s.cfg.Environ, Worker: true, Prices: w.Prices, Redactor: s.redactor},
+		Agents:  agent.Host{Environ: s.cfg.AgentEnviron(), Worker: true, Prices: w.Prices, Redactor: s.redactor},
 		Sandbox: profile, Grants: s.cfg.Sandbox.Grants, Holds: hold.Holds{Redis: queue.Redis()},
 	})
 	return func(ctx context.Context) error {
@@ -197,8 +197,11 @@ func (s *server) newApp(ctx context.Context, onRateLimit func(installation int64
 }
 
 func sandboxProfile(cfg settings.Server, data datadir.Dir) sandbox.Profile {
-	profile := sandbox.Profile{Enabled: cfg.Sandbox.Enabled, Read: cfg.Sandbox.Read, Deny: []string{string(data)}, Environ: cfg.Environ, Agents: agent.Programs()}
-	for _, secret := range append(cfg.CloudFiles(), cfg.KeyFile, cfg.ConfigDir) {
+	profile := sandbox.Profile{
+		Enabled: cfg.Sandbox.Enabled, Read: cfg.Sandbox.Read, Deny: []string{string(data)}, Environ: cfg.Environ, Agents: agent.Programs(),
+		CredentialFiles: cfg.CloudFiles(), Withheld: cfg.Sandbox.Grants.SetupSecrets(),
+	}
+	for _, secret := range []string{cfg.KeyFile, cfg.ConfigDir} {
 		if path, err := filepath.Abs(secret); secret != "" && err == nil {
 			profile.Deny = append(profile.Deny, path)
 		}

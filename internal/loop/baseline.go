@@ -70,6 +70,11 @@ func (b *baseline) check(ctx context.Context) error {
 			return err
 		}
 	}
+	if !known.Checked && b.onBase && b.lane.SetupGrant() != nil {
+		if err := b.tryWithoutGrant(ctx, now); err != nil {
+			return err
+		}
+	}
 	if reflect.DeepEqual(now, known) {
 		return nil
 	}
@@ -79,6 +84,21 @@ func (b *baseline) check(ctx context.Context) error {
 		rec.State.Baseline = now
 	})
 	return nil
+}
+
+// tryWithoutGrant runs setup as the finished branch will have to: with downloads in place of what only setup is granted.
+func (b *baseline) tryWithoutGrant(ctx context.Context, base record.Baseline) error {
+	clean, err := b.checkouts.openClean(ctx, b.tip)
+	if err != nil {
+		return err
+	}
+	defer clean.Close()
+	err = clean.SetUpAsChanged(ctx, runner.Usable(b.plan, base), b.tree)
+	if failed, ok := errors.AsType[*gate.CommandError](err); ok {
+		return paused(record.HaltPreflight, "Setup works on the base, but would fail after any story, when it no longer gets the variables "+
+			"that are granted with `:setup`. List its packages in a manifest, or grant the variables without `:setup`.", failed.Output)
+	}
+	return err
 }
 
 func (b *baseline) try(ctx context.Context) (runner.Findings, error) {

@@ -185,6 +185,10 @@ func (b *baseBranch) readStories(path string, view prd.View) (found string, p pr
 // checkouts returns what makes the checkouts of a branch, which holds the base up to the commit start, if it has begun.
 func (b *baseBranch) checkouts(branch, start string) (checkout.Factory, error) {
 	cache, err := b.worker.Data.Cache(b.repo.ID)
+	if b.fork {
+		// The base's setup had the grants, so its cache may hold private packages or a login.
+		cache = ""
+	}
 	err = errors.Join(err, os.MkdirAll(attachmentDir(b.dir), 0o755))
 	return checkout.Factory{
 		// The branch may still hold a submodule that the base has dropped since they parted.

@@ -52,7 +52,7 @@ func (s *Service) newDriver(r *issueRun, draining <-chan struct{}) *driver {
 		base: &baseBranch{worker: &s.cfg, store: r.store, repo: r.target.Repo, defaultBranch: r.info.DefaultBranch, dir: r.dir},
 		issue: &issuetext.Reader{
 			Hub: r.hub, Info: r.info, Self: r.self, Redactor: s.cfg.Redactor, Number: r.target.Issue, Dir: attachmentDir(r.dir),
-			IsCommand: func(verb string) bool { return commands[verb].prepare != nil },
+			Defaults: s.cfg.Defaults, IsCommand: func(verb string) bool { return commands[verb].prepare != nil },
 		},
 		holds: &providerHolds{holds: s.cfg.Holds, run: r, trying: map[string]bool{}},
 		stops: &stopFinder{target: r.target, hub: r.hub, self: r.self, redactor: s.cfg.Redactor, handle: s.Handle},

@@ -11,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"ralph/app"
+	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/record"
 	"ralph/internal/record/event"
@@ -24,12 +25,13 @@ import (
 
 // issueRun is one issue's run, opened for one event or for one drive.
 type issueRun struct {
-	target trigger.Target
-	hub    *app.Repo
-	info   app.Info
-	self   app.Identity
-	queue  Queue
-	log    logrus.FieldLogger
+	target   trigger.Target
+	hub      *app.Repo
+	info     app.Info
+	self     app.Identity
+	queue    Queue
+	log      logrus.FieldLogger
+	defaults config.Defaults
 	// dir is scratch space that lasts until the run is closed.
 	dir string
 
@@ -83,7 +85,7 @@ func (s *Service) open(ctx context.Context, t trigger.Target) (r *issueRun, clos
 
 // connect makes the parts that work on the run's store.
 func (r *issueRun) connect(cfg *Config) {
-	r.inbox = inbox.New(r.hub, r.self, cfg.Redactor)
+	r.inbox, r.defaults = inbox.New(r.hub, r.self, cfg.Redactor), cfg.Defaults
 	r.publisher = &publish.Publisher{
 		Hub: r.hub, Info: r.info, Self: r.self, Target: r.target, Store: r.store,
 		Redactor: cfg.Redactor, Log: r.log, Observe: cfg.Observe, DashboardURL: cfg.DashboardURL, NotifyURL: cfg.NotifyURL, HasWebhook: cfg.App.HasWebhook,
@@ -151,7 +153,7 @@ func (r *issueRun) readDiscussion(ctx context.Context, e trigger.Event, gh hubst
 	if d, err = r.inbox.Read(ctx, e, r.target.Issue, pull); err != nil || r.store.Record() == nil {
 		return d, nil, err
 	}
-	r.inbox.TrustBotsOf(r.store.Record().State.Branch.Base)
+	r.inbox.TrustBotsOf(r.store.Record().State.Branch.Base, r.defaults)
 	answers, err = r.followUps.applyDiscussion(ctx, d, gh)
 	return d, answers, err
 }

@@ -22,11 +22,12 @@ const verifyVerb = "verify"
 
 // verifyRequests turns commands and new heads on one pull request into its verifyJob, and wakes a worker for that.
 type verifyRequests struct {
-	queue   Queue
-	target  trigger.Target
-	inbox   *inbox.Inbox
-	pull    app.Pull
-	comment *verifyComment
+	queue    Queue
+	target   trigger.Target
+	inbox    *inbox.Inbox
+	pull     app.Pull
+	comment  *verifyComment
+	defaults config.Defaults
 	// forks is set where a fork's code may run.
 	forks bool
 }
@@ -36,7 +37,7 @@ func (s *Service) handleVerify(ctx context.Context, e trigger.Event, self app.Id
 	hub, target := s.cfg.App.Repo(e.Repo), trigger.Target{Repo: e.Repo, Issue: e.Number}
 	return withLock(ctx, s.cfg.Queue, target, func() (err error) {
 		r := &verifyRequests{
-			queue: s.cfg.Queue, target: target, inbox: inbox.New(hub, self, s.cfg.Redactor),
+			queue: s.cfg.Queue, target: target, inbox: inbox.New(hub, self, s.cfg.Redactor), defaults: s.cfg.Defaults,
 			comment: &verifyComment{hub: hub, self: self, redactor: s.cfg.Redactor, pull: e.Number}, forks: s.cfg.Allowlist != nil,
 		}
 		if r.pull, err = hub.Pull(ctx, e.Number); errors.Is(err, app.ErrNotFound) {
@@ -122,11 +123,7 @@ func (r *verifyRequests) automatic(ctx context.Context) (bool, error) {
 	if r.comment.self.Is(r.pull.Author.Login) {
 		return false, nil
 	}
-	data, err := r.comment.hub.File(ctx, r.pull.BaseRef, config.FileName)
-	if errors.Is(err, app.ErrNotFound) {
-		return false, nil
-	}
-	cfg, _, _ := config.Parse(data) // one that cannot be used asks for nothing
+	cfg, err := inbox.BranchConfig(ctx, r.comment.hub, r.pull.BaseRef, r.defaults)
 	return cfg.VerifyAuto, err
 }
 

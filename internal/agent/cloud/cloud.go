@@ -48,6 +48,9 @@ type Account interface {
 	ClientOption() option.RequestOption
 }
 
+// Switches are the variables that choose a cloud.
+var Switches = []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"}
+
 // Chosen returns the name of the cloud that env turns on, or "".
 func Chosen(env []string) string {
 	switch e := variables(env); {

@@ -34,6 +34,7 @@ var (
 	noBrowser = anyOf(`Executable doesn't exist at \S*playwright`, `Could not find Chrom(?:e|ium)`, `Cypress binary is missing`, `No binary for Chrome`)
 	noHost    = anyOf(`Could not resolve host|\bENOTFOUND\b|\bEAI_AGAIN\b|\bno such host\b|[fF]ailure in name resolution|UnknownHostException`,
 		`Name or service not known|[nN]etwork is unreachable|Could not transfer artifact`)
+	noTunnel = anyOf(`(?i:\btunnel|proxy ?(?:error|connect|response)|from proxy|fetch failed)|\bE403\b|403:? Forbidden|: Forbidden\b`)
 	// noServer matches a refused connection to the usual port of a database or a queue.
 	noServer = anyOf(`(?:ECONNREFUSED|[cC]onnection refused).*\b(?:5432|3306|6379|27017|5672|9092|9200|11211)\b`,
 		`\b(?:5432|3306|6379|27017|5672|9092|9200|11211)\b.*(?:ECONNREFUSED|[cC]onnection refused)`)
@@ -92,10 +93,22 @@ func confinement(site proc.Site, output string) Obstacle {
 	if variable := proc.PassedLimit(output); variable != "" && site.Limits != (proc.Limits{}) {
 		return Obstacle{Reason: "it needs more than the worker's `" + variable + "` allows"}
 	}
-	if refusal, ok := egress.FindRefusal(output); ok && site.Network != nil {
+	if refusal, ok := egress.FindRefusal(output); ok && site.Network != nil && failedOnNetwork(output, refusal) {
 		return Obstacle{Reason: strings.TrimSuffix(refusal.Error(), "."), Unreachable: true}
 	}
 	return Obstacle{}
+}
+
+// failedOnNetwork reports whether the command itself complains of the network. Many that fail for another reason have
+// also tried to send telemetry.
+func failedOnNetwork(output string, refusal egress.Refusal) bool {
+	host, _, _ := strings.Cut(refusal.Host, ":")
+	for line := range strings.Lines(output) {
+		if _, isRalphs := egress.FindRefusal(line); !isRalphs && (strings.Contains(line, host) || noTunnel.MatchString(line) || noHost.MatchString(line)) {
+			return true
+		}
+	}
+	return false
 }
 
 func missingProgram(program string) Obstacle {

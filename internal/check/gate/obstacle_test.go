@@ -29,6 +29,8 @@ func TestDiagnose(t *testing.T) {
 	for output, want := range map[string]string{
 		"npm error code E403\n" + egress.Refusal{Host: "a.example"}.Error():                                        `"allow": ["a.example"]`,
 		"Ralph ended this command, because it and its children were 10 processes, and `RALPH_PROCESS_LIMIT` is 9.": "worker's `RALPH_PROCESS_LIMIT`",
+		"could not get https://a.example/b\n" + egress.Refusal{Host: "a.example"}.Error():                          `"allow": ["a.example"]`,
+		"--- FAIL: TestTotal\n" + egress.Refusal{Host: "telemetry.example"}.Error():                                "",
 		"Cannot connect to the Docker daemon at unix:///var/run/docker.sock":                                       "Docker",
 		"KeyError: 'STRIPE_API_KEY'":                                 "secret STRIPE_API_KEY",
 		"dial tcp 127.0.0.1:5432: connect: connection refused":       "server",

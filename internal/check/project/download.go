@@ -26,7 +26,8 @@ type Download struct {
 const DownloadDir = ".packages"
 
 const (
-	maxLockFile = 64 << 20
+	maxLockFile          = 64 << 20
+	maxRequirementsFiles = 100
 	// npm would run the scripts of a git dependency, and some versions those of a linked one, despite --ignore-scripts.
 	npmFetch = "npm install --ignore-scripts --script-shell=true --git=false --install-links=false --no-audit --no-fund"
 	findPip  = `python=python3; python3 -c 'import pip' 2>/dev/null || { python3 -m venv .pip || exit; python=.pip/bin/python; }; `
@@ -38,8 +39,9 @@ var (
 	// packageKeys are those of package.json that say what to install.
 	packageKeys = set("name version workspaces overrides dependencies devDependencies optionalDependencies peerDependencies peerDependenciesMeta")
 	// plainRequirement has no URL, path, option or variable.
-	plainRequirement = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*\s*(\[[\w\s.,-]*\])?\s*([<>=!~(][\w\s.,*+<>=!~()]*)?(;[\w\s.,'"<>=!~()]*)?$`)
-	requirementsEnd  = regexp.MustCompile(`\s+(#|--|\\).*`)
+	plainRequirement     = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*\s*(\[[\w\s.,-]*\])?\s*([<>=!~(][\w\s.,*+<>=!~()]*)?(;[\w\s.,'"<>=!~()]*)?$`)
+	includedRequirements = regexp.MustCompile(`(?m)^\s*(?:-r|--requirement)[ =]*(\S+)`)
+	requirementsEnd      = regexp.MustCompile(`\s+(#|--|\\).*`)
 )
 
 // PlanDownload returns the download for a tree. Only base is trusted to say where a registry is.
@@ -109,8 +111,15 @@ func (d *Download) fetchIn(f folder, fetch, name, cache string) {
 // plainRequirements returns what a Python project needs to be built and tested.
 func plainRequirements(f folder) (plain []string) {
 	var all []string
-	for _, name := range requirementsFiles {
-		all = append(all, strings.Split(f.read(name), "\n")...)
+	names := slices.Clone(requirementsFiles)
+	for i := 0; i < min(len(names), maxRequirementsFiles); i++ {
+		text := f.read(names[i])
+		all = append(all, strings.Split(text, "\n")...)
+		for _, m := range includedRequirements.FindAllStringSubmatch(text, maxRequirementsFiles) {
+			if name := path.Join(path.Dir(names[i]), m[1]); !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
 	}
 	doc := readTOML(f.read("pyproject.toml"))
 	keys := []string{"project.dependencies", "build-system.requires"}

@@ -57,6 +57,15 @@ func (r *Runner) siteForSetup(ctx context.Context, tree string, untouched bool) 
 	return site, nil
 }
 
+// SetUpAsChanged runs setup as it would on a story's files, even if tree is the base's own.
+func (r *Runner) SetUpAsChanged(ctx context.Context, plan project.Plan, tree string) error {
+	r.used = true
+	if err := r.provide(ctx, plan.Versions()); err != nil {
+		return err
+	}
+	return r.runSetup(ctx, plan, tree, func(project.Setup, *gate.CommandError) bool { return false })
+}
+
 // download fetches a tree's dependencies in a new checkout of the base, whose home, caches and tools no session has
 // touched, and moves them to dir. It returns the output of the commands that failed, since setup may do without them.
 func (r *Runner) download(ctx context.Context, tree, dir string) (failures string, err error) {

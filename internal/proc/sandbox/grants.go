@@ -105,6 +105,16 @@ func (g Grants) Has(name string) bool {
 	return slices.ContainsFunc(g.rules, func(rule grant) bool { return rule.name == name })
 }
 
+// SetupSecrets returns the variables that some repository gets for setup alone, and that are not plain.
+func (g Grants) SetupSecrets() (names []string) {
+	for _, rule := range g.rules {
+		if rule.setup && !rule.plain {
+			names = append(names, rule.name)
+		}
+	}
+	return names
+}
+
 // Secrets returns the secrets of every repository, for what only the operator reads.
 func (g Grants) Secrets(env []string) (values []string) {
 	for _, rule := range g.rules {

@@ -28,6 +28,10 @@ type Profile struct {
 	Read []string
 	// Deny holds paths that stay out of reach even below a readable directory. Only a Layout opens paths below them.
 	Deny []string
+	// CredentialFiles are denied too, by the variable that names each, unless a Layout is granted that variable.
+	CredentialFiles map[string]string
+	// Withheld are variables that only a Layout's Grant passes on, such as a mirror's address with a token in its path.
+	Withheld []string
 	// Agents are the names of the agents' programs. One that is a launcher can read the files beside it.
 	Agents []string
 	// Environ is Ralph's own environment, which the allowlist filters.
@@ -59,7 +63,9 @@ func (p Profile) Prepare(l Layout) (policy *Policy, env []string, err error) {
 	if err := configureCaches(l.Home); err != nil {
 		return nil, nil, fmt.Errorf("preparing the sandbox: %w", err)
 	}
-	host := variables(environ.Map(p.Environ))
+	host := variables(environ.Map(environ.WithoutFunc(p.Environ, func(name string) bool {
+		return slices.Contains(p.Withheld, name) && !slices.Contains(l.Grant, name)
+	})))
 	if env, err = host.allow(l); err != nil || !p.Enabled {
 		return nil, env, err
 	}
@@ -95,7 +101,13 @@ var (
 )
 
 func (p Profile) policy(host variables, l Layout) (*Policy, error) {
-	deny, err := denied(p.Deny)
+	hidden := slices.Clone(p.Deny)
+	for name, path := range p.CredentialFiles {
+		if !slices.Contains(l.Grant, name) {
+			hidden = append(hidden, path)
+		}
+	}
+	deny, err := denied(hidden)
 	if err != nil {
 		return nil, err
 	}

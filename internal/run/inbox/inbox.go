@@ -24,8 +24,9 @@ type Inbox struct {
 	redactor *redact.Redactor
 	writers  map[string]bool
 	// config is the ralph.json of branch, once it has been read.
-	branch string
-	config *config.Config
+	branch   string
+	defaults config.Defaults
+	config   *config.Config
 }
 
 // New returns an inbox for the App that self names.

@@ -39,8 +39,10 @@ func (in *Inbox) CanWrite(ctx context.Context, user app.User) (bool, error) {
 	return can, err
 }
 
-// TrustBotsOf makes the inbox trust the bots that a branch's ralph.json lists. Until then it trusts none.
-func (in *Inbox) TrustBotsOf(branch string) { in.branch, in.config = branch, nil }
+// TrustBotsOf makes the inbox trust the bots that a branch's ralph.json lists, over the defaults. Until then it trusts none.
+func (in *Inbox) TrustBotsOf(branch string, defaults config.Defaults) {
+	in.branch, in.defaults, in.config = branch, defaults, nil
+}
 
 // Config returns that branch's ralph.json, or the zero value if that is not valid.
 func (in *Inbox) Config(ctx context.Context) (config.Config, error) {
@@ -48,16 +50,25 @@ func (in *Inbox) Config(ctx context.Context) (config.Config, error) {
 		return config.Config{}, nil
 	}
 	if in.config == nil {
-		data, err := in.hub.File(ctx, in.branch, config.FileName)
-		if err != nil && !errors.Is(err, app.ErrNotFound) {
-			return config.Config{}, err
+		cfg, err := BranchConfig(ctx, in.hub, in.branch, in.defaults)
+		if err != nil {
+			return cfg, err
 		}
-		cfg, _, invalid := config.Parse(data)
-		if in.config = &cfg; invalid != nil {
-			in.config = &config.Config{}
-		}
+		in.config = &cfg
 	}
 	return *in.config, nil
+}
+
+// BranchConfig asks GitHub for a branch's ralph.json, and reads it over the defaults. One that is not valid gives the zero value.
+func BranchConfig(ctx context.Context, hub *app.Repo, branch string, defaults config.Defaults) (config.Config, error) {
+	data, err := hub.File(ctx, branch, config.FileName)
+	if errors.Is(err, app.ErrNotFound) {
+		data, err = []byte("{}"), nil
+	}
+	if cfg, _, invalid := defaults.Parse(data); err == nil && invalid == nil {
+		return cfg, nil
+	}
+	return config.Config{}, err
 }
 
 // ReviewConfig returns that branch's settings for reviews.

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"ralph/app"
+	"ralph/internal/config"
 	"ralph/internal/loop"
 	"ralph/internal/prd"
 	"ralph/internal/record"
@@ -31,6 +32,7 @@ type Reader struct {
 	Info     app.Info
 	Self     app.Identity
 	Redactor *redact.Redactor
+	Defaults config.Defaults
 	Number   int
 	// IsCommand reports whether a word after /ralph is a command, and not the start of free text.
 	IsCommand func(verb string) bool
@@ -98,7 +100,7 @@ func prose(request *record.Request) string {
 
 func (r *Reader) newInbox(branch string) *inbox.Inbox {
 	in := inbox.New(r.Hub, r.Self, r.Redactor)
-	in.TrustBotsOf(branch)
+	in.TrustBotsOf(branch, r.Defaults)
 	return in
 }
 

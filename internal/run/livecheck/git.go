@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ralph/app"
+	"ralph/internal/config"
 	"ralph/internal/git"
 	"ralph/internal/run/remote"
 	"ralph/internal/run/store"
@@ -15,10 +16,11 @@ import (
 
 // gitSteps tries what a run does with commits and refs.
 type gitSteps struct {
-	report *doctor.Report
-	repo   *git.Repo
-	server remote.Repo
-	author git.Identity
+	report   *doctor.Report
+	repo     *git.Repo
+	server   remote.Repo
+	author   git.Identity
+	defaults config.Defaults
 	// name ends the names of the branch and the record, and is no run's.
 	name, branch   string
 	baseName, base string

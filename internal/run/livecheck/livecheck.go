@@ -39,6 +39,7 @@ type Options struct {
 	Repo          string
 	RecordPrefix  string
 	AllowedOwners []string
+	Defaults      config.Defaults
 	Report        *doctor.Report
 }
 
@@ -58,7 +59,7 @@ func Run(ctx context.Context, opts Options) {
 		return
 	}
 	defer repo.Close()
-	g := &gitSteps{report: opts.Report, repo: repo, name: "doctor-" + strings.ToLower(rand.Text()[:8])}
+	g := &gitSteps{report: opts.Report, repo: repo, defaults: opts.Defaults, name: "doctor-" + strings.ToLower(rand.Text()[:8])}
 	if !open(ctx, opts, g) {
 		return
 	}
@@ -148,7 +149,7 @@ func (g *gitSteps) fetchBase(ctx context.Context, name string) (cfg config.Confi
 	case g.base == "":
 		return cfg, "push a first commit to it, or correct git.base_branch in ralph.json", fmt.Errorf("it is empty, or has no branch %s", name)
 	}
-	cfg, _, err = config.Load(g.repo.Tree(g.base))
+	cfg, _, err = g.defaults.Load(g.repo.Tree(g.base))
 	return cfg, "correct ralph.json on " + name, err
 }
 
