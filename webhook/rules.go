@@ -66,7 +66,7 @@ func issueEvents(p *payload) []trigger.Event {
 	case "edited":
 		return only(changed, p.Issue.labelled() && !p.Sender.bot())
 	case "closed", "reopened", "deleted", "transferred":
-		return only(changed, p.Issue.Labels == nil || p.Issue.labelled())
+		return only(changed, p.Issue.Labels == nil || p.Issue.labelled() || p.Issue.blocked())
 	}
 	return nil
 }

@@ -46,6 +46,7 @@ func TestRules(t *testing.T) {
 		{"issues", "unlabeled", ours + `,"label":{"name":"ralph:running"}`, ""},
 		{"issues", "closed", ours, "changed #3"},
 		{"issues", "closed", bare, "changed #3"},
+		{"issues", "closed", `"issue":{"number":3,"labels":[{"name":"ralph:blocked"}]}`, "changed #3"},
 		{"issues", "closed", `"issue":{"number":3,"labels":[]}`, ""},
 		{"issues", "reopened", ours, "changed #3"},
 		{"issues", "deleted", ours, "changed #3"},

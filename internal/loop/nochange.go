@@ -24,8 +24,9 @@ func (a *attempt) declineChecks(ctx context.Context) error {
 	changed := slices.ContainsFunc(a.work.diff.Changes, func(c git.Change) bool { return c.Path != a.Config.Memory.PatternsFile })
 	// The change may mend the story's other checks.
 	goesOn := changed && len(checks) > 1
-	if goesOn {
-		checks = namedIn(said, checks)
+	// A check that the session does not speak of gets another story, unless it names none.
+	if named := namedIn(said, checks); goesOn || len(named) > 0 {
+		checks = named
 	}
 	err := a.recorder.update(ctx, func(tx *record.Tx) error {
 		if err := a.stillWanted(tx.Record); err != nil {

@@ -116,6 +116,7 @@ func (s *Service) handleIssue(ctx context.Context, t trigger.Target, e trigger.E
 		return true, err
 	}
 	if r.store.Record() == nil {
+		r.publisher.ObserveNoRecord(gh)
 		return true, err
 	}
 	// Whatever was saved before an error still has to take effect.

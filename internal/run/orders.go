@@ -19,7 +19,7 @@ const operator = "the operator"
 // orderNotes says on the issue what each of the dashboard's orders did.
 var orderNotes = map[string]string{
 	"stop": "stopped the run", "retry": "had the run go on", "accept": "accepted work that was unconfirmed",
-	"skip": "gave up a story", "approve": "approved the plan", "plan": "asked for a new plan",
+	"skip": "gave up a story", "approve": "approved the plan", "plan": "asked for a new plan", "update": "had the base merged in",
 }
 
 // applyOrder carries out an order from the dashboard once, and notes it on the issue. If it does nothing, the dashboard

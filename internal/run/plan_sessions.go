@@ -80,10 +80,10 @@ func stillAsked(rec *record.Record, asked *record.Planning) bool {
 }
 
 // recordSpend records one session's cost at once, so that a crash loses no more than the session in flight.
-func (p *planSessions) recordSpend(ctx context.Context, asked *record.Planning, spend record.Spend, took time.Duration) error {
+func (p *planSessions) recordSpend(ctx context.Context, asked *record.Planning, spend record.Spend, took time.Duration, cutShort bool) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
-	p.observe(event.Event{Kind: event.SessionEnded, Step: event.Plan, Spend: spend, Seconds: took.Seconds(), Time: time.Now()})
+	p.observe(event.Event{Kind: event.SessionEnded, Step: event.Plan, Spend: spend, Seconds: took.Seconds(), CutShort: cutShort, Time: time.Now()})
 	return p.store.Update(ctx, func(rec *record.Record) error {
 		rec.State.Spend.Add(spend)
 		if stillAsked(rec, asked) {
@@ -247,5 +247,5 @@ func (p planningAgent) Run(ctx context.Context, s agent.Session) (agent.Result, 
 	} else if err == nil {
 		p.holds.Answered(ctx, providers)
 	}
-	return result, errors.Join(err, p.recordSpend(ctx, p.asked, result.Spend, time.Since(began)))
+	return result, errors.Join(err, p.recordSpend(ctx, p.asked, result.Spend, time.Since(began), err != nil || ctx.Err() != nil))
 }

@@ -56,6 +56,7 @@ const (
 	OperatorAccept Kind = "operator_accept"
 	OperatorSkip   Kind = "operator_skip"
 	OperatorPlan   Kind = "operator_plan"
+	OperatorUpdate Kind = "operator_update"
 	// OperatorApprove: At is when the proposal that the operator saw was made, or later.
 	OperatorApprove Kind = "operator_approve"
 )

@@ -98,7 +98,7 @@ func (p *Publisher) PublishRefusal(ctx context.Context, gh hubstate.State, refus
 		rec = saved.Clone()
 	}
 	rec.State.HaltWith(&record.Halt{Reason: record.HaltPreflight, Message: refused.Reason, Output: refused.Output})
-	p.Observe(p.Target, event.Event{Kind: event.Saved, Record: rec})
+	p.Observe(p.Target, event.Event{Kind: event.Saved, Record: rec, Hosted: event.Hosted{Closed: !gh.Issue.Open}})
 	if _, err := p.publishStatus(ctx, report.Status(rec, p.Links(), nil)); err != nil {
 		return err
 	}
@@ -109,6 +109,15 @@ func (p *Publisher) PublishRefusal(ctx context.Context, gh hubstate.State, refus
 		}
 	}
 	return p.publishLabel(ctx, gh.Issue, hubstate.LabelBlocked)
+}
+
+// ObserveNoRecord ends, on the dashboard, a run whose first record was refused, once its issue is closed.
+func (p *Publisher) ObserveNoRecord(gh hubstate.State) {
+	if h := gh.Halt(); !gh.Issue.Open && hubstate.HasLabel(gh.Issue, hubstate.LabelBlocked) {
+		rec := &record.Record{State: record.State{Request: &record.Request{Issue: p.Target.Issue, Title: gh.Issue.Title}}}
+		rec.State.HaltWith(h)
+		p.Observe(p.Target, event.Event{Kind: event.Saved, Record: rec})
+	}
 }
 
 // publishStatus leaves the issue with exactly one status comment of Ralph's, holding body, and returns its id.

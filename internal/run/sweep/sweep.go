@@ -66,6 +66,8 @@ type sweptRepo struct {
 	heads map[int]string
 	// own has when each of Ralph's among them last changed.
 	own map[int]time.Time
+	// waiting has the open issues that wait for a person without the `ralph` label, as a proposal does.
+	waiting map[int]bool
 }
 
 type sweptIssue struct {
@@ -210,7 +212,31 @@ func (s *Sweeper) sweepRest(ctx context.Context, repo trigger.Repo, seen *sweptR
 			err = errors.Join(err, s.enqueueUnlessHeld(ctx, trigger.Event{Kind: trigger.Changed, Repo: repo, Number: issue.Number}))
 		}
 	}
-	return err
+	return errors.Join(err, s.sweepWaiting(ctx, repo, seen))
+}
+
+// sweepWaiting queues an event for each issue that has stopped waiting, so that closing it is noticed.
+func (s *Sweeper) sweepWaiting(ctx context.Context, repo trigger.Repo, seen *sweptRepo) error {
+	if err := s.pace.Wait(ctx); err != nil {
+		return err
+	}
+	blocked, err := s.app.Survey(repo).LabelledIssues(ctx, hubstate.LabelBlocked)
+	if err != nil {
+		return err
+	}
+	waiting := map[int]bool{}
+	for _, issue := range blocked {
+		waiting[issue.Number] = !hubstate.HasLabel(issue, trigger.Label)
+	}
+	for number, waited := range seen.waiting {
+		if waited && !waiting[number] {
+			if err := s.queue.Enqueue(ctx, trigger.Event{Kind: trigger.Changed, Repo: repo, Number: number}); err != nil {
+				return err
+			}
+		}
+	}
+	seen.waiting = waiting
+	return nil
 }
 
 func (s *Sweeper) sweepComments(ctx context.Context, repo trigger.Repo, seen *sweptRepo) error {

@@ -68,7 +68,7 @@ func New(cfg Config) *Dashboard {
 		// A proxy may send another Host than the one that the browser saw.
 		_ = d.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host) // a scheme and a host are always an origin
 	}
-	const run, order = "/runs/{id:[0-9]+-[0-9]+}", "/{order:stop|retry|accept|skip|approve|plan}"
+	const run, order = "/runs/{id:[0-9]+-[0-9]+}", "/{order:stop|retry|accept|skip|approve|plan|update}"
 	get := func(path string, h http.Handler) { d.router.Handle(path, h).Methods(http.MethodGet, http.MethodHead) }
 	post := func(path string, h http.Handler) { d.router.Handle(path, h).Methods(http.MethodPost) }
 	get("/static/{name}", http.HandlerFunc(serveStatic))

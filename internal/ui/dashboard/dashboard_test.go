@@ -11,7 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"ralph/internal/prd"
+	"ralph/internal/record"
 	"ralph/internal/trigger"
+	"ralph/internal/ui/report"
 	"ralph/internal/ui/runview"
 )
 
@@ -217,4 +220,41 @@ func TestWithoutRedisOnlyMetricsAnswer(t *testing.T) {
 	s.ask(503, "GET /api/runs", bearer)
 	s.ask(503, "GET /api"+shopPage, bearer)
 	s.ask(200, "GET /metrics", bearer)
+}
+
+func TestEachNeedOffersAnOrderThatHelps(t *testing.T) {
+	s := newSite(t)
+	s.fill()
+	render := func(rec *record.Record) string {
+		var page strings.Builder
+		c := controls{Path: shopPage}
+		for _, need := range report.Needs(rec) {
+			c.add(need)
+		}
+		if err := templates.ExecuteTemplate(&page, "needs", c); err != nil {
+			t.Fatal(err)
+		}
+		return page.String()
+	}
+	red := &record.Record{State: record.State{
+		Halt: &record.Halt{Reason: record.HaltChecks, Output: "the job's log"},
+		CI:   record.CI{Red: []record.RedCheck{{Name: "unit", Required: true, Cause: record.RedOnBase}}},
+	}}
+	asking := &record.Record{
+		PRD: prd.PRD{Stories: []prd.Story{{ID: "A", Status: prd.Blocked}, {ID: "B", Status: prd.Blocked}}},
+		State: record.State{Halt: &record.Halt{Reason: record.HaltBlocked}, Stories: map[string]*record.Story{
+			"A": {Block: &record.Block{Question: "Which colour?"}}, "B": {Block: &record.Block{Allow: []string{"test.sh"}}},
+		}},
+	}
+	pages := render(red) + render(asking)
+	for _, want := range []string{"<strong>unit</strong>", "s log</pre>", "Mend it on the base", shopPage + "/update", `form="words" name="allow" value="--allow test.sh"`} {
+		if !strings.Contains(pages, want) || strings.Contains(pages, "id=unit") {
+			t.Fatalf("no %q, or a check is taken for a story, in %s", want, pages)
+		}
+	}
+	s.ask(202, "POST /api"+shopPage+"/update", bearer)
+	s.ask(202, "POST /api"+shopPage+"/retry allow=--allow+test.sh&text=Blue", bearer)
+	if orders := s.queued(); orders[0].Kind != trigger.OperatorUpdate || orders[1].Text != "--allow test.sh Blue" {
+		t.Errorf("the orders are %+v", orders)
+	}
 }

@@ -58,6 +58,7 @@ func readOrderForm(r *http.Request, e *trigger.Event) (err error) {
 	case e.Text == "" && (r.PostFormValue("required") != "" || e.Kind == trigger.OperatorPlan):
 		return refusal{http.StatusBadRequest, "The text is empty. Go back, and write an answer."}
 	}
+	e.Text = strings.TrimSpace(r.PostFormValue("allow") + " " + e.Text)
 	if seen := r.PostFormValue("seen"); seen != "" {
 		if e.At, err = time.Parse(time.RFC3339, seen); err != nil {
 			return refusal{http.StatusBadRequest, "seen must be the proposal's time, as in 2026-03-02T09:14:00Z."}
@@ -104,6 +105,8 @@ type controls struct {
 	Proposal          *runview.Proposal
 	// Field is nil unless words would help. There is one, because a retry is the whole run's.
 	Field *field
+	// AwaitsAnswer makes every retry send the field, since one without the answer pays to be asked again.
+	AwaitsAnswer bool
 }
 
 type needView struct {
@@ -157,13 +160,13 @@ func (c *controls) ask(a report.Action, need report.Need, optional bool) {
 	if c.Field == nil || need.Question != "" {
 		c.Field = &f
 	}
-	c.Field.Shared = f.Shared
+	c.Field.Shared, c.AwaitsAnswer = f.Shared, c.AwaitsAnswer || a.Asks == report.AsksAnswer
 }
 
 func buttonLabel(a report.Action) string {
 	if a.Verb == "retry" && a.Text != "" {
 		return "Allow these files and retry"
 	}
-	labels := map[string]string{"retry": "Retry", "accept": "Accept", "skip": "Skip this story", "approve": "Approve the plan"}
+	labels := map[string]string{"retry": "Retry", "accept": "Accept", "skip": "Skip this story", "approve": "Approve the plan", "update": "Merge the base in"}
 	return cmp.Or(labels[a.Verb], a.Verb)
 }

@@ -102,7 +102,7 @@ func needsOf(r *record.Record) (needs []need) {
 	case h.Reason == record.HaltProposal:
 		whole.commands = []string{"approve", "plan WHAT TO CHANGE"}
 	case h.Reason == record.HaltRedGates:
-		whole.remedy = "Fix them on the base branch first, since a retry goes on even if they are still red. Then say"
+		whole.remedy = "A retry goes on even if they are still red. So fix them on the base branch, and then:"
 	case h.Reason == record.HaltEdited:
 		whole.commands = nil
 	}

@@ -9,12 +9,15 @@ import (
 
 // Need is one thing that a person has to decide, in plain text.
 type Need struct {
-	// Story is empty for the run as a whole.
+	// Story and Check are both empty for the run as a whole.
 	Story    string `json:"story,omitempty"`
+	Check    string `json:"check,omitempty"`
 	Cause    string `json:"cause"`
 	Question string `json:"question,omitempty"`
 	// Output is what a command or a guard said of a story.
-	Output  string   `json:"output,omitempty"`
+	Output string `json:"output,omitempty"`
+	// Remedy is what to do apart from the actions, or before them.
+	Remedy  string   `json:"remedy,omitempty"`
 	Actions []Action `json:"actions,omitempty"`
 }
 
@@ -26,9 +29,12 @@ type Action struct {
 	Asks string `json:"asks,omitempty"`
 }
 
+// AsksAnswer is what an action asks for when the agent has a question.
+const AsksAnswer = "Your answer"
+
 // asks has the placeholders in a notice's commands.
 var asks = map[string]string{
-	"YOUR ANSWER": "Your answer", "YOUR ANSWERS": "Your answers", "YOUR HINT": "Your hint", "WHAT TO CHANGE": "What to change",
+	"YOUR ANSWER": AsksAnswer, "YOUR ANSWERS": "Your answers", "YOUR HINT": "Your hint", "WHAT TO CHANGE": "What to change",
 }
 
 // Needs returns what the run's notice tells a person, in full.
@@ -37,10 +43,16 @@ func Needs(r *record.Record) (needs []Need) {
 		return nil
 	}
 	for _, one := range needsOf(r) {
-		n := Need{Story: one.subject, Cause: one.cause, Question: one.question}
-		if b := r.Story(one.subject).Block; b != nil {
+		n := Need{Story: one.subject, Cause: one.cause, Question: one.question, Remedy: one.remedy}
+		switch b := r.Story(one.subject).Block; {
+		case r.State.HaltedFor(record.HaltChecks):
+			// The output is the log of them all.
+			if n.Story, n.Check = "", one.subject; len(needs) == 0 {
+				n.Output = r.State.Halt.Output
+			}
+		case b != nil:
 			n.Output = b.Output
-		} else if one.subject == "" && !r.State.HaltedFor(record.HaltProposal) {
+		case one.subject == "" && !r.State.HaltedFor(record.HaltProposal):
 			n.Question, n.Output = "", r.State.Halt.Output
 		}
 		for _, command := range one.commands {

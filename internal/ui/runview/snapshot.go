@@ -94,7 +94,7 @@ func (r *Run) explain(f Facts) {
 	if r.NeedsPerson = len(f.Needs) > 0; r.NeedsPerson {
 		n := f.Needs[0]
 		line, _, _ := strings.Cut(cmp.Or(n.Question, n.Output), "\n")
-		cause, r.Excerpt = strings.TrimPrefix(n.Story+": "+n.Cause, ": "), cut.Truncate(escape.OneLine(line), nameBytes)
+		cause, r.Excerpt = strings.TrimPrefix(n.Story+n.Check+": "+n.Cause, ": "), cut.Truncate(escape.OneLine(line), nameBytes)
 	}
 	if r.Cause = cut.Truncate(cause, textBytes); len(f.Needs) > 1 {
 		r.Cause += fmt.Sprintf(" (and %d more)", len(f.Needs)-1)
@@ -105,8 +105,13 @@ func (w *Writer) needs(rec *record.Record) []report.Need {
 	needs := first(report.Needs(rec), maxItems)
 	for i := range needs {
 		n := &needs[i]
-		n.Story, n.Cause = w.line(n.Story, nameBytes), w.line(n.Cause, outputBytes)
-		n.Question, n.Output = w.text(n.Question, wholeBytes), w.text(n.Output, outputBytes)
+		n.Story, n.Check, n.Cause = w.line(n.Story, nameBytes), w.line(n.Check, nameBytes), w.line(n.Cause, outputBytes)
+		// Only a story has a page with the rest.
+		room := wholeBytes
+		if n.Story != "" {
+			room = outputBytes
+		}
+		n.Question, n.Output = w.text(n.Question, wholeBytes), w.text(n.Output, room)
 		for j, action := range n.Actions {
 			n.Actions[j].Text = w.cfg.Redactor.String(action.Text)
 		}
