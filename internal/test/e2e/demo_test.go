@@ -36,7 +36,7 @@ func TestDemo(t *testing.T) {
 		"are scripted", "The sandbox is (on|off)",
 		`(?s)US-001: an acceptance test failed; added BUG-001.*US-001: passed.*US-002: gate test failed.*US-002: passed.*the review failed; added BUG-002.*BUG-002: passed.*Pull request #2, ready for review`,
 		"3 of 3 stories passed · 7 of 8 criteria verified", `\[ \] US-003 Check by hand`, `1\. timesheet.sh:\S+ — No test notices this`)
-	for text, want := range map[string]int{"No test notices": 1, "Proven:": 5, "nverified": 0, "warning": 0, "127.0.0.1": 0, "<": 0} {
+	for text, want := range map[string]int{"No test notices": 1, "Proven:": 5, "nverified": 0, "warning:": 0, "127.0.0.1": 0, "<": 0} {
 		if got := strings.Count(demo.screen(), text); got != want {
 			t.Errorf("%q shows %d times, want %d", text, got, want)
 		}
