@@ -75,14 +75,17 @@ func (r *report) readChecklist(c checklist, group bool, wanted requirements) PRD
 	for i, u := range units {
 		d := &drafts[i]
 		d.Story, d.at, d.ranked = u.story(), u.tasks[0].head[0].Start, true
-		d.Criteria = cited[i].over(d.Criteria, u.heading != nil || slices.ContainsFunc(u.tasks[0].body, opensCriteria))
+		d.Criteria = append(d.Criteria, cited[i]...)
 		d.Priority, d.DependsOn = i+1, needs[i]
 		r.tidy(d)
 	}
 	var shared []textfile.Line
 	for _, p := range c.parts {
-		if p.level > 0 && p.isShared() {
-			shared = append(shared, p.heading)
+		if heading := p.heading; p.level > 0 && p.isShared() {
+			if heading.Level == 1 && !p.isTitle && c.parts[1].level == 1 {
+				heading.Level++ // it is a section, and must not name the project
+			}
+			shared = append(shared, heading)
 		}
 		if p.isShared() {
 			shared = append(shared, p.notes...)
@@ -199,8 +202,16 @@ func (r *report) warnOfUnreadTasks(c checklist, p PRD) {
 			}
 		}
 	}
+	r.warnOfBoxedHeadings(outside, `write it as a list item, "- [ ] Title", with its text indented below`)
+	warned := map[*part]bool{}
 	for _, t := range c.tasks {
 		r.warnOfTask(t)
+		for _, over := range t.part.path() {
+			if over.status == Done && !warned[over] && t.status() == Todo && t.part.title != addedHeading {
+				warned[over] = true
+				r.warn(t.head[0].Start, "this task stands under %.40q but is open; tick each task there that is done", over.title)
+			}
+		}
 	}
 	r.warnOfOpenFence(c.lines, hasBox)
 }
@@ -229,9 +240,6 @@ func (r *report) warnOfTask(t *task) {
 			r.warnOfDoubts(readSection(t.steps()).doubts)
 		}
 	}
-	if heading, known := statusWords[foldLabel(t.part.title)]; known && heading == Done && status == Todo && !strings.Contains(built, foldLabel(t.part.title)) {
-		r.warn(t.head[0].Start, "this task stands under %.40q but is open; tick it if it is done", t.part.title)
-	}
 	for _, l := range t.body {
 		it, _ := itemOf(l)
 		stated := seemingStatus(l)
@@ -239,7 +247,7 @@ func (r *report) warnOfTask(t *task) {
 		case status == Done && it.box != nil && !it.box.ticked && !it.optional:
 			r.warn(l.Start, "this step is open, but is not built because its task is done; clear the task's box to have it built")
 			return
-		case status == Todo && stated != "" && t.fields["status"].line != l && !strings.ContainsAny(stated, "0123456789"):
+		case status == Todo && stated != "" && t.fields["status"].line != l && !IsBug(t.id) && !strings.ContainsAny(stated, "0123456789"):
 			r.warn(l.Start, "the status %.40q is not read, so the task is open; use todo, done, blocked or skipped, straight under the task", stated)
 		}
 	}

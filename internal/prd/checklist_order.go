@@ -18,8 +18,12 @@ func (r *report) order(c checklist, units []*unit) [][]string {
 	}
 	for _, p := range c.parts {
 		for i, l := range p.notes {
-			if _, n := statedDependencies(p.notes[i:]); !g.readRule(l) && n > 0 && p.tasks > 0 && !p.isTitle {
+			switch _, n := statedDependencies(p.notes[i:]); {
+			case g.readRule(l):
+			case n > 0 && p.tasks > 0 && !p.isTitle:
 				r.readNeeds(g, g.under(p), p.notes[i:i+n])
+			default:
+				r.warnOfOrder(g, p, l)
 			}
 		}
 	}
@@ -66,6 +70,8 @@ type taskGraph struct {
 	named         map[string][]*task
 	shapes        map[string]bool
 	place, unitOf map[*task]int
+	// positions gives each task of a list without ids by its number, from "1".
+	positions map[string][]*task
 	// needs holds the indexes of the units that each unit depends on.
 	needs [][]int
 	// stated counts the pairs of tasks that the text has named.
@@ -78,20 +84,20 @@ const maxStated = MaxStories * MaxStories
 func newTaskGraph(c checklist, units []*unit) *taskGraph {
 	g := &taskGraph{
 		tasks: c.tasks, units: units, named: map[string][]*task{}, shapes: map[string]bool{},
-		place: map[*task]int{}, unitOf: map[*task]int{}, needs: make([][]int, len(units)),
+		place: map[*task]int{}, unitOf: map[*task]int{}, positions: map[string][]*task{}, needs: make([][]int, len(units)),
 	}
 	for i, u := range units {
 		for _, t := range u.tasks {
 			g.unitOf[t] = i
 		}
 	}
-	// A name stands for a task's place in a list without ids, a heading, a step or a task, each winning over the one before.
 	unnamed := !slices.ContainsFunc(c.tasks, (*task).isNumbered)
 	for i, t := range c.tasks {
 		if g.place[t] = i; unnamed {
-			g.named[strconv.Itoa(i+1)] = []*task{t}
+			g.positions[strconv.Itoa(i+1)] = []*task{t}
 		}
 	}
+	// A name stands for a heading, a step or a task, each winning over the one before.
 	for _, p := range c.parts {
 		if p.tasks > 0 && !p.isTitle {
 			g.named[referenceKey(p.id())] = g.under(p)
@@ -118,8 +124,14 @@ func (g *taskGraph) under(p *part) []*task {
 
 // find returns the tasks that mentions name, and the names that should have been a task's and are none.
 func (g *taskGraph) find(mentions []mention) (found []*task, unknown []string) {
+	saysTask := false
 	for _, m := range mentions {
+		// "After step 3" may be a step of anything, so only a firm mention or "task 3" is a position. "Tasks 1 and 2" are both.
+		saysTask = strings.HasPrefix(strings.ToLower(m.name), "task") || saysTask && isNumber(m.name)
 		tasks := g.named[referenceKey(m.name)]
+		if tasks == nil && (m.firm || saysTask) {
+			tasks = g.positions[referenceKey(m.name)]
+		}
 		if len(tasks) == 0 && (m.firm || g.shapes[idShape(m.name)]) {
 			unknown = append(unknown, m.name)
 		}
@@ -134,6 +146,8 @@ func (g *taskGraph) find(mentions []mention) (found []*task, unknown []string) {
 	}
 	return found, unknown
 }
+
+func isNumber(name string) bool { return strings.Trim(name, "0123456789.") == "" }
 
 func (g *taskGraph) add(tasks, needed []*task) {
 	if g.stated += len(tasks) * len(needed); g.stated > maxStated || len(needed) == 0 {
@@ -179,7 +193,9 @@ func (r *report) readNeeds(g *taskGraph, tasks []*task, lines []textfile.Line) {
 
 // dependencyRule matches "T005 depends on T003" and "Tests (T004-T007) before the models (T008)" at the start of a line.
 var dependencyRule = regexp.MustCompile(`(?i)^[\s*_+-]*(?:\pL[\pL ]*\()?(` + referenceList + `)[*_:)\s]*(?:\([^()]*\)[*_:\s]*)?` +
-	`(?:(depends? on|requires?|needs?|after)|blocks?|before)[:\s]+(?:\pL[\pL ]*\()?(` + referenceList + `)`)
+	`(?:(?:must|should|ha(?:s|ve) to|needs? to|can only|is|are) )?(?:be )?` +
+	`(?:(?:done|completed?|finish(?:ed)?|comes?|go(?:es)?|runs?|start(?:s|ed)?|built|written|implemented|merged) )?` +
+	`(?:(depend(?:s|ent)? (?:up)?on|blocked by|waits? for|requires?|needs?|after)|blocks?|precedes?|before)[:\s]+(?:\pL[\pL ]*\()?(` + referenceList + `)`)
 
 // readRule reads a line outside the tasks that says which of them needs which, and reports whether it is one.
 func (g *taskGraph) readRule(l textfile.Line) bool {
@@ -194,6 +210,55 @@ func (g *taskGraph) readRule(l textfile.Line) bool {
 	}
 	g.add(left, right)
 	return true
+}
+
+var (
+	orderHeading = regexp.MustCompile(`(?i)depend|\border(?:ing)?\b|sequenc`)
+	arrow        = regexp.MustCompile(`[→⇒⟶←]|[-=]>|<-`)
+	// needsNext and precedesNext match the words between two tasks that say which goes first.
+	needsNext    = regexp.MustCompile(`(?i)\b(?:after|until|once|depend\w*|requires?|needs?|waits?|blocked|follows?|(?:builds?|relies) on)\b|←|<-`)
+	precedesNext = regexp.MustCompile(`(?i)\b(?:before|then|first|(?:un)?blocks?|precedes?|prerequisite)\b|[→⇒⟶]|[-=]>`)
+	// unrelatedNext matches what only lists two tasks, or starts another sentence.
+	unrelatedNext = regexp.MustCompile(`(?i)^(?:[\s,&+/–*_\x60-]|and|or|to|through)*$|[;|]|\.\s`)
+	sideBySide    = regexp.MustCompile(`(?i)parallel|concurrent|independent|simultaneous|(?:any|either) order|same time`)
+)
+
+// warnOfOrder names a note that was not read, and seems to want two open tasks in another order than the list's.
+func (r *report) warnOfOrder(g *taskGraph, p *part, l textfile.Line) {
+	text := l.Text[:min(len(l.Text), 500)]
+	if l.IsBlank() || sideBySide.MatchString(text) || sideBySide.MatchString(p.title) && !orderHeading.MatchString(p.title) {
+		return
+	}
+	aboutOrder := slices.ContainsFunc(p.path(), func(p *part) bool { return orderHeading.MatchString(p.title) })
+	var last *task
+	end := 0
+	for _, at := range referencePattern.FindAllStringIndex(text, -1) {
+		name := text[at[0]:at[1]]
+		found, _ := g.find([]mention{{name: name}})
+		if len(found) != 1 || isNumber(name) && !(aboutOrder && arrow.MatchString(text)) {
+			continue
+		}
+		if last != nil && g.contradicts(last, found[0], text[end:at[0]], aboutOrder) {
+			r.warn(l.Start, `this note on %s and %s is not read as a dependency; if it is one, write it as "A depends on B" on a line of its own`, last.id, found[0].id)
+			return
+		}
+		last, end = found[0], at[1]
+	}
+}
+
+// contradicts reports whether the words between two open tasks put them in another order than they will be built in.
+func (g *taskGraph) contradicts(first, second *task, between string, aboutOrder bool) bool {
+	switch {
+	case unrelatedNext.MatchString(between):
+		return false
+	case precedesNext.MatchString(between):
+	case needsNext.MatchString(between):
+		first, second = second, first
+	case !aboutOrder:
+		return false
+	}
+	return g.unitOf[first] > g.unitOf[second] && first.status() != Done && second.status() == Todo &&
+		!slices.Contains(g.needs[g.unitOf[second]], g.unitOf[first])
 }
 
 // followMarks makes each story wait for those above it, except that tasks marked [P] under one heading do not wait

@@ -32,6 +32,8 @@ type part struct {
 	isTitle bool
 	// size is that of its notes, in bytes.
 	size int
+	// status is what its heading says of its tasks. It is empty for a title.
+	status Status
 }
 
 // maxRepeatedBytes is the most text under a heading that is repeated in each of its tasks.
@@ -75,7 +77,9 @@ func scanChecklist(lines []textfile.Line, announced bool) checklist {
 	c := checklist{lines: lines, parts: []*part{at}}
 	for i := 0; i < len(lines) && len(c.tasks) <= 2*MaxStories; i++ {
 		if next := partAt(lines[i:], at); next != nil {
-			next.isTitle = next.level == 1 && len(c.parts) == 1
+			if next.isTitle = next.level == 1 && len(c.parts) == 1 && !isSection(lines[i:]); !next.isTitle {
+				next.status = headingStatus(next.title)
+			}
 			at, c.parts = next, append(c.parts, next)
 			continue
 		}
@@ -93,6 +97,26 @@ func scanChecklist(lines []textfile.Line, announced bool) checklist {
 	}
 	c.name()
 	return c
+}
+
+// isSection reports whether the top-level heading that lines start with is one of a checklist's parts, and not its title.
+func isSection(lines []textfile.Line) bool {
+	title := lines[0].Title()
+	name, rest := foldLabel(title), lines[1:]
+	if i := slices.IndexFunc(rest, func(l textfile.Line) bool { return l.Level > 0 && l.Title() == addedHeading }); i >= 0 {
+		rest = rest[:i]
+	}
+	peer := slices.IndexFunc(rest, func(l textfile.Line) bool { return l.Level == 1 })
+	switch {
+	case stopHeading.MatchString(title):
+		return true
+	case peer < 0 || tasksPrefix.MatchString(title) || prdPrefix.MatchString(title):
+		return false
+	case laterHeading.MatchString(name) || notWanted.MatchString(name) || groupHeading.MatchString(title):
+		return true
+	}
+	own := rest[:slices.IndexFunc(rest, func(l textfile.Line) bool { return l.Level > 0 })]
+	return slices.ContainsFunc(own, hasBox) && slices.ContainsFunc(rest[peer:], hasBox)
 }
 
 // partAt returns the part that the first of lines opens, or nil.
@@ -128,7 +152,7 @@ func (p *part) takes(it item, announced bool) bool {
 		}
 		wanted = wanted || tasksHeading.MatchString(name)
 	}
-	return wanted && it.text != "" && (!announced || !attestation.MatchString(it.text))
+	return wanted && it.text != "" && (!announced || !isAttestation(it.text))
 }
 
 var subtaskID = regexp.MustCompile(`^\**\d+\.\d+(?:\.\d+)*\b`)
@@ -237,8 +261,16 @@ func (t *task) unstated(ticked bool) Status {
 		return Done
 	case strings.HasPrefix(t.title, "~~") || strings.HasPrefix(t.text, "~~"):
 		return Skipped
+	case t.part.title == addedHeading:
+		return Todo
 	}
-	return Todo
+	status := markedStatus(t.title)
+	for p := t.part; p != nil && status == Todo; p = p.parent {
+		if p.status == Blocked || p.status == Skipped {
+			status = p.status
+		}
+	}
+	return status
 }
 
 // isSpecKit reports whether most tasks are numbered as spec-kit numbers them, which no criterion is.

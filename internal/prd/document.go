@@ -23,6 +23,9 @@ type Document struct {
 // planName matches the files that are plans whatever else they say.
 var planName = regexp.MustCompile(`(?i)^@?(?:tasks(?:-.*)?|todo|(?:(?:fix|implementation)[-_])?plan)\.(?:md|markdown)$`)
 
+// specName matches the files whose requirements are stories even if the file has a status.
+var specName = regexp.MustCompile(`(?i)^(?:spec|requirements)\.md$`)
+
 // scan returns the document's headings or, if those are not its stories, its checklist.
 func (d Document) scan(text string) (markdown, checklist) {
 	lines := textfile.Lines(textfile.BlankComments(text))
@@ -59,11 +62,11 @@ func (d Document) Outline(data []byte) Outline {
 	text, _, _ := Decode(data) // Parse reports what cannot be decoded
 	doc, c := d.scan(text)
 	if len(c.tasks) > 0 {
-		formal := slices.ContainsFunc(c.outside(), func(l textfile.Line) bool { return opensCriteria(l) || isStatusLine(l) })
+		formal := slices.ContainsFunc(c.outside(), func(l textfile.Line) bool { return opensCriteria(l) || statesStatus(l) })
 		return Outline{Plan: !formal || c.isSpecKit() || planName.MatchString(path.Base(d.Name))}
 	}
 	if doc.word != "" {
-		return Outline{Plan: true}
+		return Outline{Plan: !doc.isTicket() || planName.MatchString(path.Base(d.Name)) || specName.MatchString(path.Base(d.Name))}
 	}
 	return Outline{UserStories: len(doc.stories)}
 }

@@ -110,6 +110,23 @@ func (doc markdown) isPlan() bool {
 	return labelled > 1 && 2*labelled >= withCriteria
 }
 
+// ralphexSections are the folded headings of ralphex's template, whose files are plans whatever else they say.
+var ralphexSections = []string{"developmentapproach", "progresstracking", "postcompletion", "validationcommands"}
+
+// isTicket reports whether a plan's headings are the steps of one story, whose status or criteria stand outside them.
+// Success and exit criteria do not count, since whole plans have those.
+func (doc markdown) isTicket() bool {
+	outside := doc.outside()
+	ralphex := slices.ContainsFunc(outside, func(l textfile.Line) bool {
+		return l.Level > 0 && slices.Contains(ralphexSections, foldLabel(l.Title()))
+	})
+	return doc.word != "" && !ralphex && slices.ContainsFunc(outside, func(l textfile.Line) bool {
+		name, _, _ := label(l)
+		own := name == "" || namesCriteria(name) && name != "successcriteria" && name != "exitcriteria"
+		return statesStatus(l) || own && opensCriteria(l)
+	})
+}
+
 // example is how a heading of this document starts.
 func (doc markdown) example() string {
 	if doc.word == "" {

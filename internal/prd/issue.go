@@ -143,9 +143,10 @@ func (in issueReader) readMarkdown(text string, linesAbove int, lines []textfile
 	}
 	doc := scanStories(lines)
 	if in.plans && !hasStatus {
-		doc = scanMarkdown(lines)
-		if c := scanChecklist(lines, true); c.winsOver(doc) && (c.isSpecKit() || len(t.criteria) == 0 || t.criteria[0] == noResponse ||
-			!slices.ContainsFunc(c.outside(), opensCriteria)) {
+		if plan := scanMarkdown(lines); !plan.isTicket() || !t.hasCriteria() {
+			doc = plan
+		}
+		if c := scanChecklist(lines, true); c.winsOver(doc) && (c.isSpecKit() || !t.hasCriteria() || !slices.ContainsFunc(c.outside(), opensCriteria)) {
 			r = report{text: text, linesAbove: linesAbove}
 			issue := Issue{Kind: KindStories, PRD: r.readChecklist(c, false, requirements{})}
 			issue.Prose, issue.PRD.Description, issue.Warnings = issue.PRD.Description, "", r.warnings.list()
@@ -157,7 +158,7 @@ func (in issueReader) readMarkdown(text string, linesAbove int, lines []textfile
 		p, _ := r.readMarkdown(doc)
 		return Issue{Kind: KindStories, PRD: p, Warnings: r.warnings.list()}, true, r.err()
 	}
-	if !hasStatus && (!t.labelled || len(t.criteria) == 0 || t.criteria[0] == noResponse) {
+	if !hasStatus && !t.hasCriteria() {
 		return Issue{}, false, nil
 	}
 	issue := r.ticketIssue(t, in.title, lines)
@@ -166,6 +167,10 @@ func (in issueReader) readMarkdown(text string, linesAbove int, lines []textfile
 
 // noResponse is what an issue form writes for a field that was left empty.
 const noResponse = "_No response_"
+
+func (t ticket) hasCriteria() bool {
+	return t.labelled && len(t.criteria) > 0 && t.criteria[0] != noResponse
+}
 
 // ticketIssue makes one story of a whole issue.
 func (r *report) ticketIssue(t ticket, title string, lines []textfile.Line) Issue {

@@ -136,6 +136,9 @@ func (r *report) readMarkdown(doc markdown) (PRD, []draft) {
 	for i, s := range doc.stories {
 		d := &drafts[i]
 		d.at, d.ID, d.Title, d.Description, d.Criteria = s.heading.Start, s.id, unescape(s.title), s.description, s.criteria
+		if strings.Count(d.Title, "~~") == 1 && struck.MatchString(s.heading.Title()) {
+			d.Title = "~~" + d.Title // the opening mark stood before the id
+		}
 		r.readFields(d, s.fields)
 		if m := statedPriority.FindStringSubmatch(d.Title); m != nil && !d.ranked {
 			d.Title = strings.Replace(d.Title, m[0], "", 1)
@@ -160,7 +163,7 @@ func (r *report) markdownStatus(s markdownStory) Status {
 	if allTicked(s.boxes) {
 		return Done
 	}
-	return Todo
+	return s.unstated()
 }
 
 func allTicked(boxes []box) bool {

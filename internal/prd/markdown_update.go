@@ -104,7 +104,7 @@ func (e *editor) setStatus(doc markdown, s markdownStory, was Status, want Story
 	if s.first < len(doc.lines) && doc.lines[s.first].Role == textfile.Underline {
 		anchor = doc.lines[s.first]
 	}
-	needed := status != Todo && (status != Done || len(s.boxes) == 0)
+	needed := status != s.unstated() && (status != Done || len(s.boxes) == 0)
 	f, exists := s.fields["status"]
 	ours := exists && f.line.Start-anchor.End() <= len(e.newline) && e.words[Todo]+e.words[Doing] == "" &&
 		f.line.Text == statusLabel+string(was)

@@ -109,27 +109,21 @@ func numbersIn(list string) (numbers []string) {
 	return numbers
 }
 
-// citation is what one story cites.
-type citation struct {
-	criteria []string
-	// completes is set if it is the last story to cite one of them.
-	completes bool
-}
-
 // inPart ends a criterion that a later story cites too, which this one therefore cannot be asked to meet in full.
 const inPart = " (only this task's part: later tasks complete it)"
 
 // maxCited bounds what one story may cite, and maxCitedRunes a criterion that is repeated in several.
 const maxCited, maxCitedRunes = 200, 1000
 
-func (r *report) citations(units []*unit, wanted requirements) []citation {
-	cited, later := make([]citation, len(units)), map[string]bool{}
+// citations returns the criteria that each unit cites.
+func (r *report) citations(units []*unit, wanted requirements) [][]string {
+	cited, later := make([][]string, len(units)), map[string]bool{}
 	for i, u := range slices.Backward(units) {
 		for _, text := range r.citedBy(u, wanted) {
-			if c := &cited[i]; later[text] {
-				c.criteria = append(c.criteria, shorten(text, maxCitedRunes)+inPart)
+			if later[text] {
+				cited[i] = append(cited[i], shorten(text, maxCitedRunes)+inPart)
 			} else {
-				c.criteria, c.completes, later[text] = append(c.criteria, text), true, true
+				cited[i], later[text] = append(cited[i], text), true
 			}
 		}
 	}
@@ -158,12 +152,4 @@ func (r *report) citedBy(u *unit, wanted requirements) (criteria []string) {
 		}
 	}
 	return criteria
-}
-
-// over returns a story's criteria. Its own stay if keep is set, or if it could otherwise pass having completed nothing.
-func (c citation) over(own []string, keep bool) []string {
-	if c.completes && !keep {
-		return c.criteria
-	}
-	return append(own, c.criteria...)
 }

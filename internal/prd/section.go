@@ -152,10 +152,16 @@ func (r *sectionReader) takeStatedField(lines []textfile.Line) int {
 	case isLabel && (l.Role == textfile.Heading || !r.belowHeading || name != "status" && strings.Contains(l.Text, "**")) && r.takeField(name, f):
 		return 1
 	}
-	if status, _ := StatusOf(seemingStatus(l)); status != Todo && (r.mode != gatherItems || !isItem(l)) {
+	r.doubtStatus(l)
+	return 0
+}
+
+// doubtStatus notes a line that looks like a status, and was not taken for one.
+func (r *sectionReader) doubtStatus(l textfile.Line) {
+	quoted := strings.HasPrefix(l.Text, ">") && len(r.body) > 0 && isQuotedProse(r.body[len(r.body)-1])
+	if status, _ := StatusOf(seemingStatus(l)); status != Todo && !quoted && (r.mode != gatherItems || !isItem(l)) {
 		r.strayStatus = append(r.strayStatus, doubt{l.Start, `this status is not read; put a line such as "**Status:** done" straight under the story's title`})
 	}
-	return 0
 }
 
 // takeField records the first field of each name. Among the criteria, "- Status: 200" is a criterion.

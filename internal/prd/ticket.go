@@ -36,6 +36,8 @@ type ticket struct {
 	front  map[string]field
 	closer *textfile.Line
 	opener textfile.Line
+	// lead is the text above its first section.
+	lead []textfile.Line
 }
 
 // ParseTicket reads a markdown ticket, with or without front matter.
@@ -45,7 +47,7 @@ func ParseTicket(data []byte) (Ticket, []string, error) {
 		return Ticket{}, nil, err
 	}
 	r := report{text: text}
-	t := r.readTicket(r.scanTicket(textfile.Lines(textfile.BlankComments(text))))
+	t := r.readTicket(r.scanTicketFile(text))
 	return t, r.warnings.list(), r.err()
 }
 
@@ -75,7 +77,21 @@ func (r *report) scanTicket(lines []textfile.Line) ticket {
 		t.title = lines[first].Title()
 		lines = slices.Concat(lines[:first], lines[first+1:])
 	}
-	t.section = readSection(lines)
+	t.section, t.lead = readSection(lines), lines
+	if i := slices.IndexFunc(lines, func(l textfile.Line) bool { return l.Role == textfile.Heading || opensCriteria(l) }); i >= 0 {
+		t.lead = lines[:i]
+	}
+	return t
+}
+
+// scanTicketFile also takes a status that is quoted, or shares its line. In an issue, a quote is someone else's words.
+func (r *report) scanTicketFile(text string) ticket {
+	t := r.scanTicket(textfile.Lines(textfile.BlankComments(text)))
+	for _, l := range t.lead {
+		if f, ok := embeddedStatus(l); ok && t.all()["status"].line.Text == "" {
+			t.fields["status"] = f
+		}
+	}
 	return t
 }
 
@@ -223,7 +239,7 @@ func UpdateTicket(data []byte, want Story) ([]byte, error) {
 		return nil, err
 	}
 	r := report{text: text}
-	t := r.scanTicket(textfile.Lines(textfile.BlankComments(text)))
+	t := r.scanTicketFile(text)
 	if err := r.err(); err != nil {
 		return nil, err
 	}

@@ -46,6 +46,9 @@ func TestTypedIssues(t *testing.T) {
 		"### Task 1: A\n- [x] a\n### Task 2: Verify acceptance criteria\n- [ ] b":                                                           "1|A|done|1|a| 2|Verify acceptance criteria|todo|1|b|",
 		"### Checks\n- [x] I searched\n### Tasks\n- [x] 1. A\n- [ ] 2. B (after task 1)\n  - b\n- [x] I agree to the terms":                 "1|A|done|1|A| 2|B (after task 1)|todo|2|b|1",
 		"## Tasks\n- [ ] x\n## Acceptance criteria\n- a":                                                                                    "US-001|T|todo|1|a|",
+		"# Login\nStatus: done\n## Acceptance Criteria\n- works\n## Plan\n### Task 1: Form\n- [ ] a":                                        "US-001|Login|done|1|works|",
+		"## Tasks\n- [ ] 1. Add login\n- [ ] I want to export CSV\n- [ ] I searched\n- [ ] I want to work on this": "1|Add login|todo|1|Add login| " +
+			idFromTitle("I want to export CSV") + "|I want to export CSV|todo|2|I want to export CSV|",
 		// These are planned, or are epics.
 		"### Checks\n- [x] I searched\n- [ ] The bug is new": "",
 		"## Tasks\n- [ ] #12\n- [ ] Announce it":             "",
@@ -72,11 +75,16 @@ func TestStatusWords(t *testing.T) {
 	for text, want := range map[string]Status{
 		"## Status\n\nReady for Review": Done, "## Status: Done": Done, "**Status: Done**": Done, "Status: review": Done, "Status: Approved": Todo,
 		"Status: ready-for-dev": Todo, "Status: Review failed": Blocked, "Status: Ready for launch": Blocked, "## Status: Draft": Blocked,
+		"> **Status:** Done": Done, "**Epic:** 1 | **Status:** Done": Done, "**Epic:** 1 **Status:** Draft **Points:** 3": Blocked,
 	} {
 		ticket, warnings, err := ParseTicket([]byte("# Story 1.1: A\n\n" + text + "\n\n## Acceptance Criteria\n1. a"))
 		if err != nil || ticket.Status != want || (want == Blocked) != (len(warnings) == 1) {
 			t.Errorf("%q: got %s, %q, %v", text, ticket.Status, warnings, err)
 		}
+	}
+	const shared = "# A\n> Epic: 1 | Status: %s | Points: 3\n"
+	if got, err := UpdateTicket(fmt.Appendf(nil, shared, "Ready"), Story{Status: Done}); err != nil || string(got) != fmt.Sprintf(shared, "Done") {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 
@@ -99,7 +107,7 @@ var plantings = []planted{
 	},
 	{
 		[]string{"Status: done", "**Status:** Done", "- **Status**: complete", "**Status: Done**", "_Status: blocked_", "Status: Ready for Review", "Status: parked",
-			"\n| Status | Done |", "Staus: done", "\n#### Notes\n»Status: done"},
+			"\n| Status | Done |", "Staus: done", "> **Status:** Done", "**Epic:** 1 | **Status:** Done", "\n#### Notes\n»Status: done"},
 		func(_ PRD, s Story, _ string) bool { return s.Status != Todo },
 	},
 	{

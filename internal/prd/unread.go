@@ -24,8 +24,12 @@ func (r *report) warnOfDoubts(doubts []doubt) {
 }
 
 var (
-	// attestation matches what an issue form has its author tick.
-	attestation = regexp.MustCompile(`(?i)^(?:yes, )?I(?:['’](?:ve|m|d|ll))? `)
+	firstPerson = regexp.MustCompile(`(?i)^(?:yes, )?I(?:['’](?:ve|m|d|ll))? `)
+	// wish matches a task in the first person. Pledge and offer match what an issue form has its author tick.
+	wish   = regexp.MustCompile(`(?i)^I(?:['’]d like| (?:want|need|wish|would like|should|must|can|have to|am able)|['’]m able)\b`)
+	pledge = regexp.MustCompile(`(?i)^(?:yes, |I['’]|I (?:\pL+ly |also |already )?(?:\pL+ed|have|had|am|was|did|do|will|agree|read|understand|confirm|accept|` +
+		`acknowledge|certify|declare|promise|know|believe|think|ran|made|wrote|found|took|use)(?:n['’]t)?\b)`)
+	offer = regexp.MustCompile(`(?i)^I\S* (?:\pL+ ){1,3}(?:work on|contribute|help|reproduce|confirm|(?:implement|fix) (?:this|it)|(?:submit|open|send) a (?:PR|pull))\b`)
 	// notWanted matches the folded headings under which nothing is to be built.
 	notWanted = regexp.MustCompile(`^(?:nongoals|outofscope|notinscope|(?:open)?questions)`)
 	storyLine = regexp.MustCompile(`(?i)^[\s*_+-]*(US-\d+)[*_]*\s*[:–—]`)
@@ -35,8 +39,41 @@ var (
 // statusRow matches a status in a table.
 var statusRow = regexp.MustCompile(`(?i)^\s*\|\W*status\W*\|([^|]*)`)
 
-// seemingStatus returns the value of a line that looks like a status, even if that is misspelt or in a table.
+// inlineStatus matches a status in a quote, or after other fields on its line.
+var inlineStatus = regexp.MustCompile(`(?i)(?:^\s*>[>\s]*(?:[-*+]\s+)?|[|·•]\s*|^[>\s]*\*\*[^*]+(?::\*\*|\*\*:).*\s\*\*)` +
+	`[*_]*status[*_]*:[*_\s]*([^|·•*\s][^|·•*]*?)[\s_]*(?:[|·•*]|$)`)
+
+// embeddedStatus returns a status that does not start its line. "Status: 200" is none.
+func embeddedStatus(l textfile.Line) (f field, ok bool) {
+	if l.Role != textfile.Plain || len(l.Text) > 500 || !strings.Contains(l.Text, ":") {
+		return f, false
+	}
+	at := inlineStatus.FindStringSubmatchIndex(l.Text)
+	if at == nil {
+		return f, false
+	}
+	f = field{value: l.Text[at[2]:at[3]], start: l.Start + at[2], end: l.Start + at[3], line: l}
+	_, known := StatusOf(f.value)
+	return f, known || !strings.ContainsAny(f.value, "0123456789")
+}
+
+// isQuotedProse reports whether a line is in a quote, and no field. A status below it is part of what is quoted.
+func isQuotedProse(text string) bool {
+	rest, quoted := strings.CutPrefix(text, ">")
+	_, _, isLabel := label(textfile.Line{Text: rest})
+	return quoted && !isLabel
+}
+
+func statesStatus(l textfile.Line) bool {
+	_, embedded := embeddedStatus(l)
+	return embedded || isStatusLine(l)
+}
+
+// seemingStatus returns the value of a line that looks like a status, even if that is misspelt, quoted or in a table.
 func seemingStatus(l textfile.Line) string {
+	if f, ok := embeddedStatus(l); ok {
+		return f.value
+	}
 	if m := statusRow.FindStringSubmatch(l.Text); m != nil && l.Role == textfile.Plain {
 		return strings.TrimSpace(m[1])
 	}
@@ -66,7 +103,12 @@ func (r *report) warnOfBoxes(lines []textfile.Line, advice string) {
 
 func isStrayBox(l textfile.Line) bool {
 	it, _ := itemOf(l)
-	return it.box != nil && it.text != "" && !attestation.MatchString(it.text)
+	return it.box != nil && it.text != "" && (!firstPerson.MatchString(it.text) || wish.MatchString(it.text) && !offer.MatchString(it.text))
+}
+
+// isAttestation reports whether a box is an issue form's even under a heading such as "Tasks".
+func isAttestation(text string) bool {
+	return firstPerson.MatchString(text) && (offer.MatchString(text) || pledge.MatchString(text) && !wish.MatchString(text))
 }
 
 // warnOfOutside names the criteria and statuses among the lines that no story holds.
@@ -76,6 +118,9 @@ func (r *report) warnOfOutside(lines []textfile.Line, stories []Story, advice st
 		name, f, _ := label(l)
 		if l.Role == textfile.Heading && f.value == "" {
 			f = valueUnder(lines[i+1:])
+		}
+		if embedded, ok := embeddedStatus(l); ok && (i == 0 || !isQuotedProse(lines[i-1].Text)) {
+			name, f = "status", embedded
 		}
 		if status, _ := StatusOf(f.value); name == "status" && status != Todo && open {
 			r.warn(l.Start, "this status belongs to no story, so the open ones are still built; mark each one")
@@ -109,9 +154,41 @@ func (r *report) warnOfMarks(at int, title string, boxes []box) {
 	if doneMark.MatchString(title) {
 		r.warn(at, "the title says that this is done, but it is open; tick its boxes if it is done")
 	}
+	if status, word := stoppedBy(stopMark, title); status != Todo && markedStatus(title) == Todo {
+		r.warn(at, "the title says %q, but this is open; write [%s] if it is not to be built", word, strings.ToUpper(word))
+	}
 	for _, b := range boxes {
 		if b.odd {
 			r.warn(b.at, "the mark %q is no tick, so this is open; write [x] if it is done", "["+r.text[b.at:b.end]+"]")
+		}
+	}
+}
+
+// warnOfBoxedHeadings names the headings that start with a box.
+func (r *report) warnOfBoxedHeadings(lines []textfile.Line, advice string) {
+	for _, l := range lines {
+		if l.Role == textfile.Heading && hasBox(textfile.Line{Text: numberedHeading.ReplaceAllString(l.Title(), "")}) {
+			r.warn(l.Start, "this heading has a box, but is not read as a story; %s", advice)
+		}
+	}
+}
+
+// warnOfSections names each heading, such as "Cancelled", that gives a status to stories which are open.
+func (r *report) warnOfSections(doc markdown, p PRD) {
+	var over textfile.Line
+	next := 0
+	for _, l := range doc.lines {
+		if l.Level > 0 && l.Level <= over.Level {
+			over = textfile.Line{}
+		}
+		if next < len(doc.stories) && doc.stories[next].heading.Start == l.Start {
+			if s := p.Stories[next]; over.Level > 0 && s.Status == Todo && !IsBug(s.ID) {
+				r.warn(l.Start, `this story stands under %.40q but is open; give each one there a line such as "**Status:** %s"`, over.Title(), headingStatus(over.Title()))
+				over = textfile.Line{}
+			}
+			next++
+		} else if l.Level > 1 && over.Level == 0 && headingStatus(l.Title()) != Todo && !strings.HasSuffix(foldLabel(l.Title()), "userstories") {
+			over = l
 		}
 	}
 }
@@ -134,6 +211,8 @@ func (r *report) warnOfUnread(doc markdown, p PRD, names directory) {
 		}
 	}
 	r.warnOfBoxes(wanted, advice)
+	r.warnOfBoxedHeadings(wanted, fmt.Sprintf("write it as %q, with boxes below", "### "+doc.example()+": Title"))
+	r.warnOfSections(doc, p)
 	r.warnOfOutside(outside, p.Stories, advice)
 	r.warnOfMentions(outside, nil, p, names)
 	for _, l := range doc.lines {

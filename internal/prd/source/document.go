@@ -16,12 +16,14 @@ type document struct {
 	view     prd.View
 	// context names the documents that describe the work. They are read, and never written.
 	context []string
+	// reserved holds the places where a new file would change the next reading.
+	reserved reserved
 }
 
 func jsonFile(name string) Source { return &document{name: name} }
 
 func markdownFile(root fs.FS, name string) Source {
-	return &document{name: name, markdown: true, context: documentsBeside(root, name)}
+	return &document{name: name, markdown: true, context: documentsBeside(root, name), reserved: reservedBeside(root, name)}
 }
 
 // As returns the source read in another view. It refuses a view that the source cannot have.
@@ -67,7 +69,9 @@ func Context(s Source) []string {
 
 func (d *document) Path() string { return d.name }
 
-func (d *document) Owns(name string) bool { return name == d.name || slices.Contains(d.context, name) }
+func (d *document) Owns(name string) bool {
+	return name == d.name || slices.Contains(d.context, name) || d.reserved.holds(name)
+}
 
 func (d *document) parse(data []byte, context []string) (prd.PRD, []string, error) {
 	if d.markdown {

@@ -26,6 +26,9 @@ var (
 	storyDocuments = []string{tasksFile, "spec.md", "requirements.md"}
 	// specDocuments are the files of spec-kit, Kiro and OpenSpec, in the order in which they are quoted.
 	specDocuments = []string{"spec.md", "requirements.md", "bugfix.md", "proposal.md", "design.md", "plan.md", "data-model.md", "research.md", "quickstart.md"}
+	// rootRequirements are the only documents that tasks at the repository's root can cite. Stories may create the others.
+	rootRequirements = []string{"spec.md", "requirements.md"}
+	specSubfolders   = []string{"specs", "contracts", "checklists"}
 )
 
 // rootPlans returns the plans where their tools keep them.
@@ -74,18 +77,28 @@ func plansIn(root fs.FS, dir string) []Source {
 	return nil
 }
 
-// isQueue reports whether most of a directory's markdown states a status, as tickets do.
+// isQueue reports whether most of a directory's markdown, or all but its tasks.md, has a ticket's status or criteria.
 func isQueue(root fs.FS, dir string) bool {
-	names, stated := markdownIn(root, dir), 0
+	names, formal, lists := markdownIn(root, dir), 0, 0
 	for _, name := range names {
-		data, _ := (&reader{root: root}).read(name) // the source that is chosen reports a file that cannot be read
-		base := strings.ToLower(path.Base(name))
-		if t, _, _ := prd.ParseTicket(data); t.Status != "" && base != tasksFile && !slices.Contains(specDocuments, base) &&
-			(t.FrontMatter || !(prd.Document{Name: name}).Outline(data).Plan) {
-			stated++
+		switch base := strings.ToLower(path.Base(name)); {
+		case base == tasksFile:
+			lists++
+		case !slices.Contains(specDocuments, base) && isTicket(root, name):
+			formal++
 		}
 	}
-	return 2*stated > len(names)
+	return 2*formal > len(names) || formal > 0 && formal+lists == len(names)
+}
+
+func isTicket(root fs.FS, name string) bool {
+	data, _ := (&reader{root: root}).read(name) // the source that is chosen reports a file that cannot be read
+	t, _, _ := prd.ParseTicket(data)
+	if !t.Formal || t.FrontMatter {
+		return t.Formal
+	}
+	outline := prd.Document{Name: name}.Outline(data)
+	return !outline.Plan && (t.Status != "" || outline.UserStories < 2)
 }
 
 func markdownIn(root fs.FS, dir string) (names []string) {
@@ -153,11 +166,7 @@ func documentsBeside(root fs.FS, name string) (names []string) {
 			names = append(names, other)
 		}
 	}
-	// Elsewhere, directories of these names hold code.
-	if parent := path.Base(path.Dir(dir)); dir == "." || parent != "specs" && parent != "changes" && !exists(root, path.Join(dir, "proposal.md")) {
-		return names
-	}
-	for _, sub := range []string{"specs", "contracts", "checklists"} {
+	for _, sub := range subfoldersOf(root, dir) {
 		if entries, _ := list(root, path.Join(dir, sub)); len(entries) == 0 {
 			continue
 		}
@@ -175,7 +184,42 @@ func documentsBeside(root fs.FS, name string) (names []string) {
 	return names
 }
 
-// readDocuments returns the text of each markdown document, and what every session is told of them all.
+// subfoldersOf names the directories in dir that hold context. Outside a spec folder, those of such names hold code.
+func subfoldersOf(root fs.FS, dir string) []string {
+	if parent := path.Base(path.Dir(dir)); dir == "." || parent != "specs" && parent != "changes" && !exists(root, path.Join(dir, "proposal.md")) {
+		return nil
+	}
+	return specSubfolders
+}
+
+// reserved is the names in a plan's directory that are the plan's, whether or not they exist.
+type reserved struct {
+	dir            string
+	files, folders []string
+}
+
+func reservedBeside(root fs.FS, name string) reserved {
+	dir := path.Dir(name)
+	switch {
+	case !slices.Contains(storyDocuments, strings.ToLower(path.Base(name))):
+		return reserved{}
+	case dir == ".":
+		return reserved{dir: dir, files: rootRequirements}
+	}
+	return reserved{dir: dir, files: append([]string{tasksFile}, specDocuments...), folders: subfoldersOf(root, dir)}
+}
+
+// holds ignores letter case, as locate does.
+func (r reserved) holds(name string) bool {
+	rest, inside := strings.CutPrefix(name, r.dir+"/")
+	first, _, nested := strings.Cut(rest, "/")
+	among := func(names []string) bool {
+		return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, first) })
+	}
+	return (inside || r.dir == ".") && (!nested && among(r.files) || among(r.folders) && !strings.HasPrefix(path.Base(name), "."))
+}
+
+// readDocuments returns the text of each document that tasks can cite, and what every session is told of them all.
 func readDocuments(root fs.FS, names []string) (texts []string, told string, warnings []string) {
 	if len(names) == 0 {
 		return nil, "", nil
@@ -192,7 +236,10 @@ func readDocuments(root fs.FS, names []string) (texts []string, told string, war
 			continue
 		}
 		text := strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(prd.StripComments(textfile.Lossy(data))))
-		if texts = append(texts, text); len(text) <= left && path.Base(path.Dir(name)) != "checklists" {
+		if path.Dir(name) != "." || (reserved{dir: ".", files: rootRequirements}).holds(name) {
+			texts = append(texts, text)
+		}
+		if len(text) <= left && path.Base(path.Dir(name)) != "checklists" {
 			left, quoted = left-len(text), quoted+"\n\n"+escape.OneLine(name)+":\n\n"+escape.Fence(escape.Terminal(text))
 		}
 	}

@@ -134,14 +134,37 @@ func TestOpen(t *testing.T) {
 	root := tree("x/prd.json", openJSON, "g/index.json", `{"stories": ["b"]}`, "g/stories/b.json", `{"title": "B"}`,
 		"plan.md", openPRD, "todo/c.md", openTicket, "todo/d.md", openTicket+"### Task 1: A\n- [ ] a\n### Task 2: B\n- [ ] b\n",
 		"openspec/changes/a/tasks.md", openTasks, "k/design.md", openTicket, "k/requirements.md", "### Requirement 7\nAcceptance: a",
+		"login.md", "# Login\nStatus: done\n## Acceptance Criteria\n- works\n## Plan\n### Task 1: Form\n- [ ] a",
+		"speed.md", "# Speed\n## Success Criteria\n- fast\n### Task 1: A\n- [ ] a\n### Task 2: Verify acceptance criteria\n- [ ] b",
+		"args.md", "# Args\n**Acceptance criteria:**\n- same\n## Development Approach\n### Task 1: A\n- [x] a",
+		"q/tasks.md", openTasks, "q/a.md", "# A\n## Acceptance Criteria\n- a",
 		"steps.md", "# A\n## Tasks\n- [ ] a\n## Acceptance\n- b\n")
 	for name, want := range map[string]string{
 		"./x/": "a", "g": "b", "g/index.json": "b", "plan.md": "US-001", "todo": "c", "todo/d.md": "d",
-		"openspec/changes": "T001", "k": "7", "steps.md": "steps",
+		"openspec/changes": "T001", "k": "7", "steps.md": "steps", "login.md": "login", "speed.md": "1", "args.md": "1", "q": "a",
 	} {
 		if got := read(t, open(t, root, name), root).Stories[0].ID; got != want {
 			t.Errorf("%s: the first story is %s, want %s", name, got, want)
 		}
+	}
+}
+
+func TestAPlanOwnsDocumentsThatDoNotExistYet(t *testing.T) {
+	const cites = "- [ ] 1. A\n  - _Requirements: 1_\n"
+	root := tree("specs/a/tasks.md", openTasks, "app/tasks.md", openTasks, "tasks.md", cites, "design.md", "### Requirement 1\nAcceptance: easy")
+	for plan, files := range map[string]map[string]bool{
+		"specs/a/tasks.md": {"specs/a/SPEC.md": true, "specs/a/plan.md": true, "specs/a/specs/x/spec.md": true, "specs/a/main.go": false, "spec.md": false},
+		"app/tasks.md":     {"app/requirements.md": true, "app/contracts/a.sol": false},
+		"tasks.md":         {"spec.md": true, "Requirements.md": true, "quickstart.md": false, "specs/a_spec.rb": false, "docs/spec.md": false},
+	} {
+		for name, want := range files {
+			if open(t, root, plan).Owns(name) != want {
+				t.Errorf("%s owns %s: want %v", plan, name, want)
+			}
+		}
+	}
+	if got := read(t, open(t, root, "tasks.md"), root).Stories[0].Criteria; !slices.Equal(got, []string{"A"}) {
+		t.Errorf("a document that a story may create gave the criteria %q", got)
 	}
 }
 
