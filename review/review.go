@@ -3,6 +3,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,6 +72,16 @@ type Verdict struct {
 type UnreadableError struct{ Reason string }
 
 func (e *UnreadableError) Error() string { return "the review could not be read: " + e.Reason }
+
+// RestoreError means that the reviewers had finished, but the files could not be restored afterwards, as on a full disk.
+// Its Verdict holds for the request's change, and for nothing that the checkout now has.
+type RestoreError struct {
+	Verdict Verdict
+	Err     error
+}
+
+func (e *RestoreError) Error() string { return e.Err.Error() }
+func (e *RestoreError) Unwrap() error { return e.Err }
 
 // reviewer gives one opinion. When it has none, its error is an *UnreadableError.
 type reviewer interface {
@@ -162,6 +173,9 @@ func (p *Panel) Judge(ctx context.Context, req Request, restore func() error) (V
 	if v.JudgesCriteria, v.Spend = judge >= 0, h.spend; v.JudgesCriteria {
 		v.Unseen = unseen(req)
 	}
+	if h.unrestored != nil {
+		return Verdict{Spend: h.spend}, &RestoreError{v, h.unrestored}
+	}
 	return v, nil
 }
 
@@ -171,11 +185,13 @@ type reviewSession struct {
 	restore func() error
 	tally   *tally
 	spend   record.Spend
+	// unrestored is the error of a restore, after which no session may start.
+	unrestored error
 }
 
 func (h *reviewSession) ask(ctx context.Context, r reviewer, q question, tries int) (opinion, error) {
 	for range tries {
-		if err := ctx.Err(); err != nil {
+		if err := cmp.Or(h.unrestored, ctx.Err()); err != nil {
 			return opinion{}, err
 		}
 		session, err := h.Session.After(h.spend.USD)
@@ -191,10 +207,13 @@ func (h *reviewSession) ask(ctx context.Context, r reviewer, q question, tries i
 			q.Unreadable, err = cut.Truncate(h.Session.Site.Redactor.String(unreadable.Reason), maxDetail), nil
 		}
 		if restoreErr := h.restore(); restoreErr != nil {
-			err = errors.Join(err, fmt.Errorf("restoring the files after a review: %w", restoreErr))
+			h.unrestored = fmt.Errorf("restoring the files after a review: %w", restoreErr)
 		}
-		if err != nil || !again {
-			return o, err
+		if err != nil || again && h.unrestored != nil {
+			return o, errors.Join(err, h.unrestored)
+		}
+		if !again {
+			return o, nil
 		}
 	}
 	return opinion{}, &UnreadableError{Reason: r.Name() + ": " + q.Unreadable}

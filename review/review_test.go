@@ -231,8 +231,16 @@ func TestNoFurtherSessionStarts(t *testing.T) {
 }
 
 func TestFailedRestoreIsNoPass(t *testing.T) {
-	b, broken := newBench(t, says(approval)), errors.New("disk is full")
-	if v, err := b.panel(scripted).Judge(t.Context(), b.req, func() error { return broken }); !errors.Is(err, broken) || v.Review.Passed {
-		t.Errorf("got %+v, %v", v, err)
+	broken := errors.New("disk is full")
+	for _, reviewers := range [][]string{{scripted}, {scripted, scripted}} {
+		b := newBench(t, says(approval), says(approval))
+		v, err := b.panel(reviewers...).Judge(t.Context(), b.req, func() error { return broken })
+		if !errors.Is(err, broken) || v.Review.Passed || v.Spend.Sessions != 1 {
+			t.Errorf("got %+v, %v", v, err)
+		}
+		// What was paid for is kept, but only if every reviewer has spoken.
+		if late, ok := errors.AsType[*RestoreError](err); ok != (len(reviewers) == 1) || ok && !late.Verdict.Review.Passed {
+			t.Errorf("with %d reviewers the error is %#v", len(reviewers), err)
+		}
 	}
 }

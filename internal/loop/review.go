@@ -111,7 +111,11 @@ func (a *attempt) runPanel(ctx context.Context, s *session) (verdict review.Verd
 		verdict, err = a.sessions.panel.Judge(ctx, request, func() error { return w.restore(ctx) })
 		return verdict.Spend, err
 	})
-	if err == nil {
+	late, unrestored := errors.AsType[*review.RestoreError](err)
+	if unrestored {
+		verdict = late.Verdict
+	}
+	if err == nil || unrestored {
 		saved := &record.Verdict{Review: verdict.Review, Anchored: verdict.Anchored, JudgesCriteria: verdict.JudgesCriteria, Unseen: verdict.Unseen}
 		saved.Review.Criteria = slices.Clone(saved.Review.Criteria)
 		a.checkpoints.amend(ctx, func(d *draft) { d.Verdict = saved })
