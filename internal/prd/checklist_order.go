@@ -235,7 +235,7 @@ func (r *report) warnOfOrder(g *taskGraph, p *part, l textfile.Line) {
 	for _, at := range referencePattern.FindAllStringIndex(text, -1) {
 		name := text[at[0]:at[1]]
 		found, _ := g.find([]mention{{name: name}})
-		if len(found) != 1 || isNumber(name) && !(aboutOrder && arrow.MatchString(text)) {
+		if len(found) != 1 || isNumber(name) && (!aboutOrder || !arrow.MatchString(text)) {
 			continue
 		}
 		if last != nil && g.contradicts(last, found[0], text[end:at[0]], aboutOrder) {

@@ -7,18 +7,18 @@ import (
 )
 
 const (
-	// stopWord matches the words that take work out of a plan, and stopReason what may follow one.
-	stopWord   = `(skip(?:ped)?|cancell?ed|won['’]?t ?(?:fix|do)|dropped|abandoned|obsolete|superseded|deferred|postponed|blocked|on hold)[*_]*`
-	stopReason = `(?:(?:[:,;]|\s[(–—-]|\s(?:to|until|for|because|on|due|in)\s)[^)\]]*)?`
-	bracketed  = `[(\[][^\pL\d]*` + stopWord + stopReason + `[)\]]`
+	// skipMark matches the words that take work out of a plan, and skipReason what may follow one.
+	skipMark   = `(skip(?:ped)?|cancell?ed|won['’]?t ?(?:fix|do)|dropped|abandoned|obsolete|superseded|deferred|postponed|blocked|on hold)[*_]*`
+	skipReason = `(?:(?:[:,;]|\s[(–—-]|\s(?:to|until|for|because|on|due|in)\s)[^)\]]*)?`
+	bracketed  = `[(\[][^\pL\d]*` + skipMark + skipReason + `[)\]]`
 )
 
 var (
 	// stopMark matches "[BLOCKED] Title", "Skipped: Title", "Title (deferred to v2)" and "Title — SKIPPED".
-	stopMark = regexp.MustCompile(`(?i)^[^\pL\d]*(?:` + bracketed + `|` + stopWord + `(?::|\s[-–—]\s))|` +
-		`(?:` + bracketed + `|(?:\s-+\s|[–—\p{So}]\x{fe0f}?|\s\*\*)[\s*_]*` + stopWord + stopReason + `)[^\pL\d]*$`)
+	stopMark = regexp.MustCompile(`(?i)^[^\pL\d]*(?:` + bracketed + `|` + skipMark + `(?::|\s[-–—]\s))|` +
+		`(?:` + bracketed + `|(?:\s-+\s|[–—\p{So}]\x{fe0f}?|\s\*\*)[\s*_]*` + skipMark + skipReason + `)[^\pL\d]*$`)
 	// stopHeading matches a heading that says nothing else, such as "Cancelled tasks".
-	stopHeading = regexp.MustCompile(`(?i)^[^\pL\d]*(?:` + stopWord + `|(rejected|archived))(?: tasks| items| work)?(?:\s*/.*|\s*\(.*\))?[^\pL\d]*$`)
+	stopHeading = regexp.MustCompile(`(?i)^[^\pL\d]*(?:` + skipMark + `|(rejected|archived))(?: tasks| items| work)?(?:\s*/.*|\s*\(.*\))?[^\pL\d]*$`)
 	// struck matches a title that is struck through but for a remark, as "~~Redis~~ Postgres" is not.
 	struck = regexp.MustCompile(`^[^\pL\d]*~~.+~~[*_\s]*(?:$|[(\[–—:\p{So}-])`)
 )
