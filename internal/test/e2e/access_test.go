@@ -82,7 +82,7 @@ func TestAnEditNeverChangesWhatRunsByItself(t *testing.T) {
 	}
 }
 
-func TestABadPRDGetsOneCommentAndNoSession(t *testing.T) {
+func TestABadPRDIsExplainedAndGetsNoSession(t *testing.T) {
 	w, _ := start(t, "", nil)
 	var last run
 	for body, causes := range map[string][]string{
@@ -95,8 +95,8 @@ func TestABadPRDGetsOneCommentAndNoSession(t *testing.T) {
 	} {
 		last = w.label(body).blocked()
 		w.wantText("the comment", last.status(), append(causes, "A valid example", `"userStories"`, "/ralph retry")...)
-		if n := len(w.repo.Comments(last.number)); n != 1 {
-			t.Errorf("the issue has %d comments, want 1", n)
+		if n := len(w.repo.Comments(last.number)); n != 2 || len(last.commentsWith("Ralph needs you")) != 1 {
+			t.Errorf("the issue has %d comments, want the status and one notice", n)
 		}
 	}
 	w.wantSessions("", "", 0)

@@ -142,7 +142,8 @@ func TestRestartResumesNoStoppedRunAndReplaysNoCommand(t *testing.T) {
 	}
 	w.wantText("the status", w.ask(stopped.number, "/ralph status"), "stopped")
 	w.ask(spent.number, "/ralph help")
-	if state := spent.blocked().record(); state.Halt.Reason != record.HaltIterations || len(w.repo.Comments(spent.number)) != 6 {
+	if state := spent.blocked().record(); state.Halt.Reason != record.HaltIterations || len(w.repo.Comments(spent.number)) != 8 ||
+		len(spent.commentsWith("Ralph needs you")) != 2 {
 		t.Errorf("the spent run has the halt %+v and the comments %+v", state.Halt, w.repo.Comments(spent.number))
 	}
 	stopped.blocked()

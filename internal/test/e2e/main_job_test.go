@@ -32,7 +32,7 @@ func TestOnRedis(t *testing.T) {
 	t.Parallel()
 	t.Run("permissions", TestOnlyWritersStartWork)
 	t.Run("redeliveries", TestRepeatedDeliveriesGiveOneRun)
-	t.Run("a bad PRD", TestABadPRDGetsOneCommentAndNoSession)
+	t.Run("a bad PRD", TestABadPRDIsExplainedAndGetsNoSession)
 	t.Run("commands", TestCommandsOnIssueAndPullRequest)
 	t.Run("BUG stories", TestBugStoriesAreCapped)
 }

@@ -150,7 +150,8 @@ func TestPlainWordsAnswerABlockedStoryAndAStopKeepsThreads(t *testing.T) {
 	})
 	r := w.label(stories(1)).blocked()
 	number := r.pull().Number
-	w.repo.Comment("writer", r.number, "@admin ASIDE, do you know")
+	// A question to a colleague is context for the sessions, and not the answer.
+	w.repo.Comment("writer", r.number, "@admin, do you know")
 	w.wantText("the answer on a blocked run", w.ask(number, "@ralph why does it matter?"), "Prices need one.")
 	r.blocked().resume(func() { w.repo.Comment("admin", r.number, "Use euros.") }).done()
 	w.wantText("the prompt", w.wantSessions("implement", "US-001", 2)[1].Prompt, "Use euros.")
